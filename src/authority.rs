@@ -6,7 +6,7 @@
 
 use crate::error::Result;
 use crate::names::Name;
-use crate::problem::Rights;
+use crate::problem::OwnershipProblem;
 use crate::store::State;
 use crate::team::Repository;
 
@@ -23,9 +23,9 @@ pub fn require(repository: &Repository, state: &State, act: &str, scope: Scope) 
     };
     let caller = &caller.name;
     match scope {
-        Scope::Repository => Err(Rights::OnlyTheLead { caller, act }.into()),
+        Scope::Repository => Err(OwnershipProblem::OnlyTheLead { caller, act }.into()),
         Scope::Teammates(names) => match names.into_iter().find(|name| *name != caller) {
-            Some(other) => Err(Rights::NotForAnother { caller, other, act }.into()),
+            Some(other) => Err(OwnershipProblem::NotForAnother { caller, other, act }.into()),
             None => Ok(()),
         },
     }

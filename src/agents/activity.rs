@@ -17,7 +17,7 @@ use crate::hint::{Command, Hint};
 use crate::hosts::{Allowed, Attendance, Host, Permissions, Turn};
 use crate::names::Name;
 use crate::paths::DiskPath;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Teammate;
 use crate::system::disk;
 use crate::team::{Repository, WorktreeGitDir};
@@ -134,10 +134,10 @@ impl Activity {
         }
         let why = self.failure.as_deref()?;
         Some(if self.outcome.is_some_and(Ending::is_question) {
-            Agents::WorkAwaitsAnswer { name }.into()
+            AgentProblem::WorkAwaitsAnswer { name }.into()
         } else {
             let go_on = self.command_to_go_on(name);
-            Agents::WorkCutShort { name, why, go_on }.into()
+            AgentProblem::WorkCutShort { name, why, go_on }.into()
         })
     }
 

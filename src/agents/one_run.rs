@@ -19,7 +19,7 @@ use crate::agents::{AgentRecord, command, inbox};
 use crate::error::Result;
 use crate::hosts::{Attendance, Host, Start};
 use crate::limits::TASK_BYTES;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::{State, Teammate};
 use crate::system::processes::Process;
 use crate::system::{child, interrupt, orphans};
@@ -65,7 +65,10 @@ impl OneRun<'_> {
     pub fn run(&self, reminder: Option<&str>) -> Result<Exit> {
         let state = self.repository.store.read()?;
         let record = AgentRecord::read(self.git_dir)?;
-        let command = record.command.as_ref().ok_or(Agents::NothingToSupervise)?;
+        let command = record
+            .command
+            .as_ref()
+            .ok_or(AgentProblem::NothingToSupervise)?;
         let Some(host) = record.host else {
             let messages =
                 self.reopen_and_take(|record| record.inbox.take_for_command(TASK_BYTES))?;

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::hosts::InputLine;
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, as_path};
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Worktree;
 use crate::system::{child, disk};
 use crate::team::Repository;
@@ -198,7 +198,7 @@ pub fn open(repository: &Repository, panes: &[Pane], terminal: Terminal) -> Resu
         .status()
         .map_err(|cause| child::cannot_start(&tmux, cause))?;
     if !status.success() {
-        return Err(Agents::TmuxFailed { status: &status }.into());
+        return Err(AgentProblem::TmuxFailed { status: &status }.into());
     }
     Ok(detached_session)
 }

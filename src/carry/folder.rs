@@ -15,7 +15,7 @@ use crate::inventory::{Baseline, Fingerprint, Kind, Original, is_desktop_litter}
 use crate::limits;
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
-use crate::problem::Across;
+use crate::problem::RepositoriesProblem;
 use crate::store::{Relocation, Worktree};
 use crate::system::disk;
 use crate::team::WorktreeGitDir;
@@ -117,7 +117,7 @@ pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
             Treatment::Copy | Treatment::LeaveBehind => {}
         }
         if files.len() > limits::FOLDER_FILES || bytes > limits::FOLDER_BYTES {
-            return Err(Across::FolderTooLarge { folder }.into());
+            return Err(RepositoriesProblem::FolderTooLarge { folder }.into());
         }
     }
     files.sort();

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use super::worktree_config::{self, GUARD};
 use crate::error::Result;
 use crate::names::Id;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::Worktree;
 use crate::system::{child, disk};
 use crate::team::Repository;
@@ -65,7 +65,7 @@ pub fn reinstall(repository: &Repository, worktree: &Worktree) -> Result<()> {
     if is_on(repository, worktree)? {
         Ok(())
     } else {
-        Err(Start::GuardOutranked.into())
+        Err(StartProblem::GuardOutranked.into())
     }
 }
 

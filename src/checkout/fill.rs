@@ -13,7 +13,7 @@ use crate::git::index::Index;
 use crate::git::{Location, Oid, submodule};
 use crate::inventory::{Baseline, SetupState};
 use crate::paths::RepoPath;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::store::journal::step;
 use crate::store::{Settings, Worktree};
 use crate::team::{Progress, Repository};
@@ -124,7 +124,7 @@ fn prepare_site<'a>(
 ) -> Result<(Site<'a>, Option<Spare>)> {
     // With a `core.worktree` in the shared config, git would check the files out over the lead's.
     let name = &worktree.name;
-    let location = Location::at(&worktree.path).ok_or(Records::NotRegistered { name })?;
+    let location = Location::at(&worktree.path).ok_or(StateProblem::NotRegistered { name })?;
     location.prove()?;
     let git_dir = repository.git_dir_of(worktree)?;
     lead.lend_crypt_keys(&git_dir)?;

@@ -4,7 +4,7 @@ use super::{Batch, commit_guard, task_folders};
 use crate::error::Result;
 use crate::git::{Location, Model, NewBranch, Registration, WorkTree};
 use crate::names::Branch;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::journal::step;
 use crate::store::{Locked, Phase, State, Worktree};
 use crate::system::{disk, interrupt};
@@ -16,18 +16,18 @@ pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -
     let clashes = |other: &&Worktree| other.id != worktree.id && other.name.clashes_with(name);
     if let Some(other) = state.worktrees().find(clashes) {
         let twin = &other.name;
-        return Err(Start::NameTaken { name, twin }.into());
+        return Err(StartProblem::NameTaken { name, twin }.into());
     }
     let path = &worktree.path;
     let is_empty_folder = disk::is_folder(path) && disk::children(path)?.is_empty();
     if disk::exists(path) && !is_empty_folder && worktree.git_dir.is_none() {
-        return Err(Start::FolderInTheWay { name, path }.into());
+        return Err(StartProblem::FolderInTheWay { name, path }.into());
     }
     if let Some(path) = &task_folders::link_of(worktree)
         && disk::exists(path)
         && worktree.git_dir.is_none()
     {
-        return Err(Start::FolderInTheWay { name, path }.into());
+        return Err(StartProblem::FolderInTheWay { name, path }.into());
     }
     if !worktree.makes_branch() {
         return Ok(());
@@ -45,7 +45,7 @@ pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -
     clashing.extend(below.iter().map(|(reference, _)| Branch::new(reference)));
     for branch in &clashing {
         if repo.tip(branch)?.is_some() {
-            return Err(Start::BranchInTheWay { name, branch }.into());
+            return Err(StartProblem::BranchInTheWay { name, branch }.into());
         }
     }
     repo.check_branch_spelling(&worktree.branch())

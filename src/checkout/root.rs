@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::git::{self, Location};
 use crate::inventory::is_desktop_litter;
 use crate::paths::RepoPath;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::{Settings, Store, Worktree};
 use crate::system::{access, disk};
 use crate::team::Repository;
@@ -58,7 +58,7 @@ impl Root {
                     is_fallback: true,
                 })
             }
-            _ => Err(Start::NoRoomForWorktrees { lead: &lead.top }.into()),
+            _ => Err(StartProblem::NoRoomForWorktrees { lead: &lead.top }.into()),
         }
     }
 }
@@ -74,7 +74,7 @@ fn from_team_file(lead: &Location, typed: &str) -> Result<PathBuf> {
             && !root.starts_with(&lead.common)
             && (!lead.git_dir.exists() || git::is_ignored(&lead.top, &inside.join("teammate"))?);
         if !is_hidden_from_git {
-            return Err(Start::RootInsideLead { root: &root }.into());
+            return Err(StartProblem::RootInsideLead { root: &root }.into());
         }
     }
     Ok(root)

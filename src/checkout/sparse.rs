@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::git::{Cone, Head, Location, Oid, Repo};
 use crate::ownership::Pattern;
 use crate::paths::RepoPath;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::store::{State, Teammate};
 use crate::team::Repository;
 
@@ -60,7 +60,7 @@ fn add_to_cone(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -
     }
     let name = &mate.name;
     Location::at(&mate.path)
-        .ok_or(Records::NotRegistered { name })?
+        .ok_or(StateProblem::NotRegistered { name })?
         .prove()?;
     let git_dir = repository.git_dir_of(mate)?.path;
     if !folders.is_empty() {

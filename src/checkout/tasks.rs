@@ -11,7 +11,7 @@ use super::setup_run::{SetupRun, Stage};
 use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::inventory::SetupState;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::{Lock, Settings, Worktree};
 use crate::system::{child, interrupt, threads};
 use crate::team::{Progress, Repository, WorktreeGitDir};
@@ -188,7 +188,7 @@ fn check_exit_status(finished: &child::Finished, worktree: &Worktree, task: &str
     if finished.status.success() {
         return Ok(());
     }
-    let problem = Start::TaskFailed {
+    let problem = StartProblem::TaskFailed {
         task,
         name: &worktree.name,
         status: child::exit_code(finished.status),

@@ -15,7 +15,7 @@ use crate::hint::Hint;
 use crate::integrate::decision::Finish;
 use crate::names::Name;
 use crate::ops::{Identity, cleanup};
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::system::disk;
 use crate::system::processes::Callers;
 use crate::team::Team;
@@ -119,7 +119,7 @@ pub(super) fn dispatch(
                     start::open_shell_for(team, &mate.name)
                 }
                 (None, None) if let Some(mate) = repository.runs_for(&state) => {
-                    Err(Records::ShellIsATeammates { name: &mate.name }.into())
+                    Err(StateProblem::ShellIsATeammates { name: &mate.name }.into())
                 }
                 (None, None) => {
                     let lead: PathBuf = lead?;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::limits::FORGE_PAGES;
-use crate::problem::Reviewing;
+use crate::problem::ForgeProblem;
 use crate::system::{child, unattended};
 use crate::text;
 
@@ -71,7 +71,7 @@ impl Api {
         folder: &Path,
     ) -> Result<Api> {
         if which::which(program).is_err() {
-            return Err(Reviewing::NotLoggedIn { program, host }.into());
+            return Err(ForgeProblem::NotLoggedIn { program, host }.into());
         }
         Ok(Api {
             program,
@@ -182,7 +182,7 @@ impl Api {
     }
 
     pub fn failure(&self, cause: &str) -> Error {
-        let problem = Reviewing::ForgeFailed {
+        let problem = ForgeProblem::ForgeFailed {
             program: self.program,
             host: &self.host,
             cause: text::first_line(cause, 200),
@@ -200,7 +200,7 @@ impl Api {
 
     fn not_logged_in(&self) -> Error {
         let (program, host) = (self.program, &self.host);
-        Reviewing::NotLoggedIn { program, host }.into()
+        ForgeProblem::NotLoggedIn { program, host }.into()
     }
 }
 

@@ -12,7 +12,7 @@ use super::api::Api;
 use super::{Forge, gitea, github, gitlab};
 use crate::config::ForgeKind;
 use crate::error::Result;
-use crate::problem::Reviewing;
+use crate::problem::ForgeProblem;
 use crate::system::{child, unattended};
 
 /// A word in the name of a host, with the kind of forge that it stands for.
@@ -38,10 +38,10 @@ pub fn kind_of_host(host: &str) -> Option<ForgeKind> {
     known.map(|(_, kind)| *kind)
 }
 
-/// Fails with [`Reviewing::NoForge`] or [`Reviewing::NotLoggedIn`] if there is no forge to ask.
+/// Fails with [`ForgeProblem::NoForge`] or [`ForgeProblem::NotLoggedIn`] if there is no forge to ask.
 pub fn detect(url: &str, setting: Option<ForgeKind>, lead: &Path) -> Result<Box<dyn Forge>> {
     let Some(address) = Address::of(url).filter(|_| setting != Some(ForgeKind::None)) else {
-        return Err(Reviewing::NoForge.into());
+        return Err(ForgeProblem::NoForge.into());
     };
     let host = real_host(&address, lead)?.to_lowercase();
     let name = without_port(&host);
@@ -62,12 +62,12 @@ pub fn detect(url: &str, setting: Option<ForgeKind>, lead: &Path) -> Result<Box<
                 let api = api("tea", ["--login", &login])?;
                 Ok(Box::new(gitea::Gitea::new(api, address.path)))
             }
-            None if kind.is_some() => Err(Reviewing::NotLoggedIn {
+            None if kind.is_some() => Err(ForgeProblem::NotLoggedIn {
                 program: "tea",
                 host: name,
             }
             .into()),
-            None => Err(Reviewing::NoForge.into()),
+            None => Err(ForgeProblem::NoForge.into()),
         },
     }
 }

@@ -16,7 +16,7 @@ use super::{Change, ChangeKind, Config, Repo};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::paths::RepoPath;
-use crate::problem::CaseCollision;
+use crate::problem::CaseProblem;
 use crate::spelling::Case;
 use crate::system::{disk, lookup};
 
@@ -69,7 +69,7 @@ impl Repo {
             }
         }
         match respell(typed.as_str(), &known, case) {
-            Some(stored) => Err(CaseCollision::BranchMisspelled { typed, stored }.into()),
+            Some(stored) => Err(CaseProblem::BranchMisspelled { typed, stored }.into()),
             None => Ok(()),
         }
     }

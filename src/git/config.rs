@@ -12,7 +12,7 @@ use super::command::{Git, records};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::paths::as_path;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::system::disk;
 
 /// The settings in git's order. Keys are in lower case, but for their subsection.
@@ -196,7 +196,7 @@ impl Repo {
         }
         let lock = file.with_added_extension("lock");
         match edit() {
-            Err(_) if lock.exists() => Err(Records::GitLock { lock: &lock }.into()),
+            Err(_) if lock.exists() => Err(StateProblem::GitLock { lock: &lock }.into()),
             other => other,
         }
     }

@@ -9,7 +9,7 @@ use super::command::git;
 use super::open_libgit2;
 use crate::error::Result;
 use crate::paths::as_path;
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::system::disk;
 
 /// A checkout, or a bare repository. All paths are free of links.
@@ -106,7 +106,7 @@ impl Location {
         if answer == [b"false\n", git_dir, b"\n", top, b"\n"].concat() {
             return Ok(());
         }
-        Err(Checkout::GitLooksElsewhere {
+        Err(CheckoutProblem::GitLooksElsewhere {
             top: &self.top,
             common: &self.common,
             is_bare: answer.starts_with_str("true"),

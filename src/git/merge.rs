@@ -13,7 +13,7 @@ use super::command::{git, records};
 use super::{Entry, Oid, Repo};
 use crate::error::{Error, Result, cannot};
 use crate::paths::RepoPath;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::system::disk;
 
 /// The result of a merge, which may have conflicts.
@@ -247,7 +247,7 @@ impl Repo {
 
     /// Returns the error for two commits that have no history in common.
     pub fn unrelated(&self, ours: Oid, theirs: Oid) -> Error {
-        Records::UnrelatedHistories {
+        StateProblem::UnrelatedHistories {
             commits: [ours.short(), theirs.short()],
             is_shallow: self.is_shallow(),
         }

@@ -67,7 +67,7 @@ pub use self::work_tree::{Conversion, WorkTree};
 pub use self::worktrees::{BranchUse, operation_in};
 use crate::error::{Error, Result};
 pub use crate::names::RemoteBranch;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
@@ -160,7 +160,7 @@ fn ask_version() -> Result<()> {
     {
         return Ok(());
     }
-    Err(Records::GitTooOld {
+    Err(StateProblem::GitTooOld {
         reported,
         oldest: OLDEST_GIT,
     }

@@ -6,7 +6,7 @@ use super::Repo;
 use super::config::WAS_NOT_SET;
 use crate::error::Result;
 use crate::names::{Branch, RemoteBranch};
-use crate::problem::Shipping;
+use crate::problem::RemoteProblem;
 
 impl Repo {
     /// Reads a target as it was typed. A name that starts with that of a remote means its branch.
@@ -87,7 +87,7 @@ impl Repo {
         ] {
             if let Some(remote) = self.setting(&key)?.filter(|remote| remote != ".") {
                 if !self.has_remote(&remote)? {
-                    return Err(Shipping::NoSuchPushRemote { key: &key }.into());
+                    return Err(RemoteProblem::NoSuchPushRemote { key: &key }.into());
                 }
                 place.remote = remote;
                 break;

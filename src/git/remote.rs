@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use super::command::{Git, git};
 use super::{Oid, Repo, WorkTree};
 use crate::error::Result;
-use crate::problem::Shipping;
+use crate::problem::RemoteProblem;
 use crate::system::unattended;
 use crate::text;
 
@@ -139,7 +139,7 @@ fn run_against_remote(
     let timeout = unattended::network_patience(timeout);
     let Some(output) = git.traced(|git| unattended::run(git, timeout))? else {
         let cause = format!("it has said nothing for {} seconds", timeout.as_secs());
-        return Err(Shipping::RemoteFailed { remote, cause }.into());
+        return Err(RemoteProblem::RemoteFailed { remote, cause }.into());
     };
     let stderr = without_passwords(&output.stderr.to_str_lossy());
     let mut lines: Vec<&str> = stderr.lines().filter(|line| !is_progress(line)).collect();
@@ -159,7 +159,7 @@ fn run_against_remote(
         return Ok(output.stdout);
     }
     let cause = last.join("\n");
-    Err(Shipping::RemoteFailed { remote, cause }.into())
+    Err(RemoteProblem::RemoteFailed { remote, cause }.into())
 }
 
 fn is_progress(line: &str) -> bool {

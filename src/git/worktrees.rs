@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::{Head, Location, Oid, Repo};
 use crate::error::Result;
 use crate::names::Branch;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::system::disk;
 
 /// Whether a checkout has a branch, and in what way.
@@ -150,6 +150,6 @@ impl Repo {
             }
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
-        Err(Records::GitLock { lock: &lock }.into())
+        Err(StateProblem::GitLock { lock: &lock }.into())
     }
 }

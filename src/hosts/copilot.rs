@@ -20,7 +20,7 @@ use super::output::{Remark, calls, text, time_of};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::look_up;
 use crate::error::Result;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::disk;
 
 const EVENTS: [&str; 7] = [
@@ -274,7 +274,7 @@ fn event_name(payload: &Payload) -> Result<String> {
     }
     match EVENT_BY_KEY.iter().find(|(key, _)| payload.has(key)) {
         Some((_, name)) => Ok(name.to_string()),
-        None => Err(Agents::CallWithoutEvent.into()),
+        None => Err(AgentProblem::CallWithoutEvent.into()),
     }
 }
 

@@ -19,7 +19,7 @@ use super::output::{Count, Remark, calls, sum, text, time_of};
 use super::payload::{Payload, edit};
 use super::settings::{OR_BLOCK, look_up, nested_hooks};
 use crate::error::Result;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::disk;
 
 const TRUST_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
@@ -278,7 +278,7 @@ fn edited_files(tool: &str, input: &Payload, cwd: &Path) -> Result<Vec<PathBuf>>
     // `replace` would look for a file of this name in every folder, and edit what it finds.
     let changes_a_file = tool == "replace" && input.text("old_string").is_some();
     if changes_a_file && Path::new(file).is_relative() && !cwd.join(file).exists() {
-        return Err(Agents::ShortPath { file, cwd }.into());
+        return Err(AgentProblem::ShortPath { file, cwd }.into());
     }
     Ok(vec![file.into()])
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::event::Event;
 use crate::error::Result;
 use crate::limits;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::disk;
 
 /// The lines of a patch in the `apply_patch` format that name a file.
@@ -33,7 +33,7 @@ impl Payload {
         let text = disk::read_limited(input, limits::PAYLOAD_BYTES)?;
         match serde_json::from_str(&text) {
             Ok(fields) => Ok(Payload { fields }),
-            Err(cause) => Err(Agents::UnreadableCall { cause: &cause }.into()),
+            Err(cause) => Err(AgentProblem::UnreadableCall { cause: &cause }.into()),
         }
     }
 
@@ -69,7 +69,7 @@ impl Payload {
         match self.text("hook_event_name") {
             Some(name) => Ok(name),
             None if self.has("tool_name") => Ok(before_tool.to_owned()),
-            None => Err(Agents::CallWithoutEvent.into()),
+            None => Err(AgentProblem::CallWithoutEvent.into()),
         }
     }
 
@@ -97,7 +97,7 @@ pub(super) fn files_in_patch(patch: Option<String>) -> Vec<PathBuf> {
 /// Makes the event of an edit. One that names no file cannot be judged.
 pub(super) fn edit(tool: &str, files: Vec<PathBuf>) -> Result<Event> {
     if files.is_empty() {
-        return Err(Agents::EditWithoutFile { tool }.into());
+        return Err(AgentProblem::EditWithoutFile { tool }.into());
     }
     Ok(Event::Edit(files))
 }

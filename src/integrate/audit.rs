@@ -20,7 +20,7 @@ use crate::git::{Oid, Repo};
 use crate::hint::Command;
 use crate::ownership::Verdict;
 use crate::paths::RepoPath;
-use crate::problem::Merge;
+use crate::problem::MergeProblem;
 use crate::store::{Landing, PullRequest, State, Teammate};
 use crate::team::Repository;
 use crate::tools;
@@ -75,7 +75,7 @@ pub fn drop(
         return Ok(());
     }
     let name = &mate.name;
-    Err(Merge::ResultLacksWork {
+    Err(MergeProblem::ResultLacksWork {
         name,
         paths,
         by_hand: None,
@@ -165,7 +165,7 @@ impl<'a> Audit<'a> {
             if !missing.is_empty() {
                 let (name, paths) = (&mate.name, missing.into_iter().collect());
                 let by_hand = merge_by_hand(mate);
-                return Err(Merge::ResultLacksWork {
+                return Err(MergeProblem::ResultLacksWork {
                     name,
                     paths,
                     by_hand,
@@ -178,7 +178,7 @@ impl<'a> Audit<'a> {
         }
         let paths = unexplained.into_iter().collect();
         let by_hand = parts.first().and_then(|(mate, _)| merge_by_hand(mate));
-        Err(Merge::ResultUnexplained { paths, by_hand }.into())
+        Err(MergeProblem::ResultUnexplained { paths, by_hand }.into())
     }
 
     /// Lists, for each of the questions, the files that its steps change.

@@ -14,7 +14,7 @@ use crate::error::{Error, Kind, Result};
 use crate::git::{Merged, Oid, WorkTree};
 use crate::names::Name;
 use crate::paths::DiskPath;
-use crate::problem::{Checkout, Merge};
+use crate::problem::{CheckoutProblem, UndoProblem};
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
 use crate::store::{Landing, State, TargetMove, Teammate};
 use crate::team::Repository;
@@ -60,7 +60,7 @@ impl<'a> Revert<'a> {
             let merged =
                 revert.apply_change([landing.commit, landing.start(repo)?], revert.tree)?;
             if !merged.conflicts.is_empty() {
-                let problem = Merge::RevertConflicts {
+                let problem = UndoProblem::RevertConflicts {
                     target: &landed.branch,
                     paths: &merged.conflicts,
                 };
@@ -194,7 +194,7 @@ impl<'a> Revert<'a> {
         })?;
         if moved == Moved::Overtaken {
             let (name, during) = (&mate.name, "the undo");
-            return Err(Checkout::ChangedMeanwhile { name, during }.into());
+            return Err(CheckoutProblem::ChangedMeanwhile { name, during }.into());
         }
         Ok(())
     }
@@ -215,7 +215,7 @@ impl<'a> Revert<'a> {
         if merged.conflicts.is_empty() {
             return Ok(merged.tree);
         }
-        let problem = Merge::NotHandedBack {
+        let problem = UndoProblem::NotHandedBack {
             name,
             paths: &merged.conflicts,
             range: format!("{}..{}", self.landed.from.short(), self.landed.to.short()),

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use crate::agents::record::{self, AgentRecord};
 use crate::error::{Result, cannot};
 use crate::names::Name;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::disk;
 use crate::team::Repository;
 
@@ -27,7 +27,7 @@ pub fn attach(
     }
     let file = record::log_file(&repository.store, name);
     if !file.exists() {
-        return Err(Agents::NothingToAttach { name }.into());
+        return Err(AgentProblem::NothingToAttach { name }.into());
     }
     let mut log = disk::open_near_end(&file).map_err(cannot("read", &file))?;
     let mut line = Vec::new();

@@ -15,14 +15,14 @@ use crate::ownership::Verdict;
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
 use crate::patterns::Reader;
-use crate::problem::{Records, Shipping};
+use crate::problem::{RemoteProblem, StateProblem};
 use crate::store::{RepoSet, Settings, layers};
 use crate::system::disk;
 use crate::team::Repository;
 
 pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<Outcome<Report>> {
     let repo = repository.git()?;
-    let bad_range = || Error::from(Shipping::BadRange { typed });
+    let bad_range = || Error::from(RemoteProblem::BadRange { typed });
     let (typed_base, typed_head) = typed.split_once("...").ok_or_else(bad_range)?;
     let resolve = |revision: &str| {
         let revision = if revision.is_empty() {
@@ -41,14 +41,15 @@ pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<
         .first()
         .ok_or_else(|| repo.unrelated(base, head))?;
 
-    let mut file = team_file_at(repo, base)?.ok_or(Shipping::NoTeamFileAt { base: typed_base })?;
+    let mut file =
+        team_file_at(repo, base)?.ok_or(RemoteProblem::NoTeamFileAt { base: typed_base })?;
     if !file.repos.is_empty() {
         let set = RepoSet::declared(&repository.here.top, &file.repos, &None)?;
         file = layers::files_of_repositories(&set, &file)?.swap_remove(0);
     }
     let Some(role) = file.teammates.get(name) else {
         let known = file.teammates.keys().map(Name::as_str).collect();
-        return Err(Records::UnknownTeammate { name, known }.into());
+        return Err(StateProblem::UnknownTeammate { name, known }.into());
     };
     let settings = Settings::from(&file);
     let case = repo.case_in(&repository.here.top)?;

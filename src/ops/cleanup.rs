@@ -24,7 +24,7 @@ use crate::names::{Id, Name};
 use crate::ownership::Mode;
 use crate::paths::{DiskPath, RepoPath};
 use crate::place::TeamPath;
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::safety::operation::Recording;
 use crate::safety::recover;
 use crate::safety::rescue::Rescue;
@@ -158,7 +158,7 @@ pub fn remove(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<
     if names.is_empty() || !error.iter().flat_map(Error::problems).all(is_about_work) {
         return Ok(Outcome::new(report, error));
     }
-    let refusal = Error::from(Checkout::WorkWouldGo { names });
+    let refusal = Error::from(CheckoutProblem::WorkWouldGo { names });
     Ok(Outcome::new(report, [refusal]))
 }
 

@@ -13,7 +13,7 @@ use crate::agents::{self, AgentRecord, Ending};
 use crate::error::{Error, Result};
 use crate::limits::MESSAGE_BYTES;
 use crate::place::TeamPath;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::shipping::hand_in::commit_what_is_left;
 use crate::team::{Effect, Repository};
 
@@ -39,7 +39,7 @@ pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> R
     let state = repository.store.read()?;
     let mate = repository
         .caller(&state)
-        .ok_or(Agents::DoneWithoutTeammate)?;
+        .ok_or(AgentProblem::DoneWithoutTeammate)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         identity: mate.into(),

@@ -27,7 +27,7 @@ use crate::integrate::{RepoStatus, TeammateStatus, audit};
 use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath};
 use crate::place::TeamPath;
-use crate::problem::Rights;
+use crate::problem::OwnershipProblem;
 use crate::safety::displaced;
 use crate::safety::recover;
 use crate::safety::rescue::Rescue;
@@ -123,7 +123,7 @@ fn drop_in_worktree(
             .collect();
         if changed.is_empty() {
             mate_status.work()?;
-            return Err(Rights::NothingToDrop { name, path }.into());
+            return Err(OwnershipProblem::NothingToDrop { name, path }.into());
         }
         chosen.extend(changed.into_iter().cloned());
     }

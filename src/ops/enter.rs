@@ -11,7 +11,7 @@ use std::process::Command;
 use crate::agents::fence;
 use crate::error::Result;
 use crate::hosts::claude;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::{State, Teammate};
 use crate::system::{child, disk, session};
 use crate::team::{Options, Progress, Repository, Team, TeamLookup};
@@ -41,7 +41,7 @@ fn in_worktree(
     let state = repository.store.read()?;
     let mate = state
         .at_home(folder)
-        .ok_or(Agents::ForeignWorktree { path: folder })?;
+        .ok_or(AgentProblem::ForeignWorktree { path: folder })?;
     let mut command = child::command(shell, folder);
     command.envs(mate.environment(&state));
     if state.settings(mate).fence {

@@ -17,7 +17,7 @@ use crate::authority::{self, Scope};
 use crate::checkout::spares;
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::safety::displaced;
 use crate::safety::recover;
 use crate::safety::rescue::Rescue;
@@ -134,7 +134,7 @@ impl Report {
                 }
                 Err(error) => {
                     let cause = error.message();
-                    failures.push(Checkout::TrashStuck { folder, cause }.into());
+                    failures.push(CheckoutProblem::TrashStuck { folder, cause }.into());
                 }
             }
         }

@@ -11,7 +11,7 @@ use crate::integrate::gate::{self, Violation};
 use crate::integrate::{Context, History, Permissions, Sides};
 use crate::ownership::{Origin, Pattern, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{self, Rights, Secret};
+use crate::problem::{self, OwnershipProblem, SecretProblem};
 use crate::store::{PullRequest, State, Teammate, log};
 use crate::system::disk;
 use crate::team::Repository;
@@ -112,7 +112,7 @@ fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> 
     let (name, home) = (&mate.name, &mate.folder());
     let own_copy = &home.join(file.strip_prefix(&top).ok()?);
     Some(
-        Rights::WrongFolder {
+        OwnershipProblem::WrongFolder {
             name,
             home,
             file,
@@ -125,7 +125,7 @@ fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> 
 
 fn wrong_folder(mate: &Teammate, file: &Path, top: &Path, place: &str) -> Error {
     let own_copy = mate.path.join(file.strip_prefix(top).unwrap_or(file));
-    Rights::WrongFolder {
+    OwnershipProblem::WrongFolder {
         name: &mate.name,
         home: &mate.path,
         file,
@@ -158,7 +158,7 @@ fn edit_in_worktree(
     };
     let is_lead = matches!(actor, Actor::Lead);
     if path.as_bytes() == b".git" {
-        return Ok(Some(Rights::GitsOwnFile { file }.into()));
+        return Ok(Some(OwnershipProblem::GitsOwnFile { file }.into()));
     }
     let is_allowed =
         !is_lead && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed;
@@ -167,7 +167,7 @@ fn edit_in_worktree(
     }
     if is_lead {
         let name = &mate.name;
-        return Ok(Some(Rights::LeadInWorktree { name, file }.into()));
+        return Ok(Some(OwnershipProblem::LeadInWorktree { name, file }.into()));
     }
     let violations = judge_and_claim(repository, state, mate, std::slice::from_ref(&path))?;
     if violations.is_empty() {
@@ -188,7 +188,7 @@ fn edit_in_lead(
     };
     if let Actor::Teammate(mate) = actor {
         if path.is_within(&RepoPath::new(".git")) {
-            return Ok(Some(Rights::GitsOwnFile { file }.into()));
+            return Ok(Some(OwnershipProblem::GitsOwnFile { file }.into()));
         }
         let is_through_own_link = asked
             .ancestors()
@@ -221,7 +221,7 @@ fn edit_in_lead(
         .path
         .join(file.strip_prefix(top).unwrap_or(file));
     Ok(Some(
-        Rights::LeadEditsOwned {
+        OwnershipProblem::LeadEditsOwned {
             owner,
             path: &path,
             theirs: owners_copy,
@@ -347,7 +347,7 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
         )
     } else {
         let (name, leaks) = (&mate.name, &leaks);
-        (Secret::SecretStaged { name, leaks }.into(), carried)
+        (SecretProblem::SecretStaged { name, leaks }.into(), carried)
     };
     repository.store.log(
         log::Kind::Refusal,

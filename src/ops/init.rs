@@ -11,7 +11,7 @@ use crate::config::TeamFile;
 use crate::error::{Result, cannot};
 use crate::names::Name;
 use crate::paths::{DiskPath, TEAM_FILE};
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::project;
 use crate::team::{Effect, Team};
 
@@ -61,7 +61,7 @@ fn write_new(file: &Path, content: &str) -> Result<()> {
         .and_then(|mut created| created.write_all(content.as_bytes()))
     {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-            Err(Start::TeamFileExists { file }.into())
+            Err(StartProblem::TeamFileExists { file }.into())
         }
         written => written.map_err(cannot("write", file)),
     }

@@ -15,7 +15,7 @@ use crate::hint::Hint;
 use crate::hosts::settings::{merge_into, parse, remove_our_hooks, rewrite, take_out};
 use crate::hosts::{Host, Installation, Settings};
 use crate::paths::DiskPath;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Store;
 use crate::system::disk;
 use crate::system::program::{self, Newer};
@@ -140,7 +140,7 @@ impl InstallPlan {
                 let receipt = disk::read_json(&plan.receipt_file)?;
                 if let Err(cause) = plan.edit_json(&installation, receipt) {
                     let file = &plan.file;
-                    return Err(Agents::BadHostSettings { file, cause }.into());
+                    return Err(AgentProblem::BadHostSettings { file, cause }.into());
                 }
             }
         }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::{Outcome, cleanup, install, up};
 use crate::error::Result;
 use crate::hosts::{Host, Invocation, claude};
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Purpose;
 use crate::system::processes::Callers;
 use crate::system::program::Newer;
@@ -65,7 +65,7 @@ impl LaunchPlan {
     /// Refuses a host that is not installed, before anything is made or tidied for it.
     pub fn check_installed(&self) -> Result<()> {
         let program = &self.program;
-        which::which(program).map_err(|_| Agents::ProgramMissing { program })?;
+        which::which(program).map_err(|_| AgentProblem::ProgramMissing { program })?;
         Ok(())
     }
 

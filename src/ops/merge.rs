@@ -20,7 +20,7 @@ use crate::names::{Branch, Id, Name};
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::place::{InRepo, TeamPath};
-use crate::problem::{Merge, Rights, Shipping};
+use crate::problem::{MergeProblem, OwnershipProblem, RemoteProblem};
 use crate::safety::operation::Recording;
 use crate::safety::{queue, recover};
 use crate::shell::run_in;
@@ -246,7 +246,7 @@ pub(super) fn select_writers<'s>(now: &'s Snapshot, names: &[Name]) -> Result<Ve
         .iter()
         .find(|member| member.first().rights.mode == Mode::ReadOnly)
     {
-        Some(member) => Err(Rights::ReadOnly { name: member.name }.into()),
+        Some(member) => Err(OwnershipProblem::ReadOnly { name: member.name }.into()),
         None => Ok(members),
     }
 }
@@ -301,7 +301,7 @@ pub(super) fn land(
         }
         return Ok(merged);
     }
-    merged.failure = Some(Merge::TargetKeepsMoving { attempts: ATTEMPTS }.into());
+    merged.failure = Some(MergeProblem::TargetKeepsMoving { attempts: ATTEMPTS }.into());
     Ok(merged)
 }
 
@@ -371,12 +371,12 @@ fn check_can_merge(member: &Member, options: &Options) -> Result<()> {
             };
             if let Some(target) = &target.filter(Branch::is_remote) {
                 let is_new = options.into.is_some();
-                return Err(Shipping::TargetIsRemote { target, is_new }.into());
+                return Err(RemoteProblem::TargetIsRemote { target, is_new }.into());
             }
             let has_no_use = !state.settings(mate).strategy.takes_message()
                 && options.uncommitted == Uncommitted::Stops;
             if options.message.is_some() && has_no_use {
-                return Err(Shipping::MessageWithRebase.into());
+                return Err(RemoteProblem::MessageWithRebase.into());
             }
             Ok(())
         };

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Identity;
 use crate::error::{Error, Result};
 use crate::place::TeamPath;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::safety::recover;
 use crate::safety::rescue::Rescue;
 use crate::team::{Effect, Repository, Team, TeamLookup};
@@ -42,7 +42,7 @@ pub fn restore(team: &Team, which: &str, effect: Effect) -> Result<Report> {
     let (_lock, now) = recover::begin(team, effect)?;
     if let Some(caller) = now.caller() {
         let (caller, action) = (&caller.name, "restore a teammate");
-        return Err(Start::ReservedForLead { caller, action }.into());
+        return Err(StartProblem::ReservedForLead { caller, action }.into());
     }
     let restorable = team.in_each(restorable_in)?;
     let meant = find(&restorable, which)?;
@@ -90,7 +90,7 @@ fn find<'r>(restorable: &'r [Vec<Rescue>], which: &str) -> Result<&'r Rescue> {
             .iter()
             .map(|rescue| rescue.teammate.name.as_str())
             .collect();
-        Start::NoSuchRescue { which, known }.into()
+        StartProblem::NoSuchRescue { which, known }.into()
     })
 }
 

@@ -11,7 +11,7 @@ use crate::agents::{AgentRecord, command, fence};
 use crate::error::Result;
 use crate::hosts::{Attendance, Host};
 use crate::names::Name;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Phase;
 use crate::system::processes::Process;
 use crate::system::{child, interrupt, session};
@@ -44,7 +44,7 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
     let mate = state.get(name)?;
     let is_in_flux = matches!(mate.phase, Phase::Creating { .. } | Phase::Removing { .. });
     if is_in_flux || !mate.path.is_dir() {
-        return Err(Agents::WorktreeNotWhole { name }.into());
+        return Err(AgentProblem::WorktreeNotWhole { name }.into());
     }
     let (Some(host), None) = (Host::of_program(&job.command[0]), job.repo) else {
         let mut command = command::plain(&state, mate, job.command);
@@ -72,7 +72,7 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
     let (this_process, pane) = (Process::own()?, PaneId::claim_own(mate));
     AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
         if record.run.is_alive() {
-            return Err(Agents::SecondAgent { name });
+            return Err(AgentProblem::SecondAgent { name });
         }
         record.begin_unsupervised(host, Starter::Run, Some(this_process));
         record.run.pane = pane;
@@ -87,7 +87,7 @@ fn select(repository: &Repository, names: &[Name]) -> Result<Vec<Name>> {
     let state = repository.store.read()?;
     let mates = state.select(names, &repository.team_label(&state))?;
     if mates.is_empty() {
-        return Err(Agents::EmptyTeam.into());
+        return Err(AgentProblem::EmptyTeam.into());
     }
     Ok(mates.iter().map(|mate| mate.name.clone()).collect())
 }

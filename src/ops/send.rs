@@ -10,7 +10,7 @@ use crate::agents::{self, AgentRecord};
 use crate::error::{Error, Result};
 use crate::limits::MESSAGE_BYTES;
 use crate::names::Name;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::team::{Effect, Repository};
 
 /// What has become of the message.
@@ -53,7 +53,7 @@ pub fn send(
         });
     }
     if mates.is_empty() {
-        return Err(Agents::NobodyToTell.into());
+        return Err(AgentProblem::NobodyToTell.into());
     }
     let source = from.cloned().map_or(Source::Lead, Source::Teammate);
     let mut teammates = Vec::new();

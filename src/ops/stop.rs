@@ -11,7 +11,7 @@ use crate::agents::{self, Activity, AgentRecord, AgentState, Ending};
 use crate::authority::{self, Scope};
 use crate::error::Result;
 use crate::names::Name;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::{State, Teammate, log};
 use crate::system::processes::{self, Signal};
 use crate::team::{Effect, Repository, WorktreeGitDir};
@@ -54,7 +54,7 @@ pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<O
         let is_ours = record.is_ok_and(|record| record.run.starter != Starter::SomeoneElse);
         if running.is_some() && !is_ours {
             // The process may be a lead's, with the whole team inside.
-            errors.push(Agents::NotOursToStop { name: &mate.name }.into());
+            errors.push(AgentProblem::NotOursToStop { name: &mate.name }.into());
         } else if is_ours && effect == Effect::Apply {
             end(repository, &state, mate, running.as_ref())?;
         }

@@ -17,7 +17,7 @@ use crate::hosts::{Attendance, Turn};
 use crate::integrate::RepoStatus;
 use crate::ops::sync;
 use crate::ownership::Mode;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::shipping::hand_in;
 use crate::store::{State, Teammate};
 use crate::system::processes::{Callers, Process};
@@ -60,7 +60,7 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
     let state = team.first().store.read()?;
     let mate = state
         .at_home(&team.first().cwd)
-        .ok_or(Agents::NothingToSupervise)?;
+        .ok_or(AgentProblem::NothingToSupervise)?;
     let git_dir = team.first().git_dir_of(mate)?;
     let attendance = take_over(&git_dir, mate)?;
     let supervisor = Supervisor {
@@ -108,7 +108,7 @@ fn take_over(git_dir: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
     };
     AgentRecord::update(git_dir, |record| {
         if record.run.stage != Stage::Requested {
-            return Err(Agents::NothingToSupervise.into());
+            return Err(AgentProblem::NothingToSupervise.into());
         }
         record.run.starter = Starter::Supervisor(this_process);
         record.run.pane = pane;

@@ -19,7 +19,7 @@ use crate::integrate::{Assumption, RepoStatus};
 use crate::names::Name;
 use crate::ownership::Mode;
 use crate::place::{RepoPlace, TeamPath};
-use crate::problem::Merge;
+use crate::problem::SyncProblem;
 use crate::remote;
 use crate::safety::recover;
 use crate::store::{State, Teammate, Worktree};
@@ -102,7 +102,7 @@ pub fn sync(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
         names.extend(now.caller().map(|caller| caller.name.clone()));
     }
     if request.with.is_some() && names.len() != 1 || request.assume.is_some() && names.is_empty() {
-        return Err(Merge::WithNeedsOne.into());
+        return Err(SyncProblem::WithNeedsOne.into());
     }
     let members = now.in_order(&now.select(&names)?)?;
     let mut teammates: Vec<Entry> = members.iter().map(Entry::new).collect();
@@ -313,14 +313,14 @@ fn other_teammate<'a>(
     let name = &mate.name;
     let other = state.get(&typed.parse()?)?;
     if other.target != mate.target || other.rights.mode != Mode::Write || other.id == mate.id {
-        return Err(Merge::WithWrongTeammate { name }.into());
+        return Err(SyncProblem::WithWrongTeammate { name }.into());
     }
     if state
         .before(other)?
         .iter()
         .any(|earlier| earlier.id == mate.id)
     {
-        return Err(Merge::WithWrongWayRound {
+        return Err(SyncProblem::WithWrongWayRound {
             name,
             other: &other.name,
         }

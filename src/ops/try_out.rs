@@ -16,7 +16,7 @@ use crate::integrate::{TeamStatus, Uncommitted};
 use crate::names::{Branch, Id, Name};
 use crate::paths::DiskPath;
 use crate::place::TeamPath;
-use crate::problem::{Occasion, Trying};
+use crate::problem::{Occasion, TrialProblem};
 use crate::safety::recover;
 use crate::shipping::{self, BuiltLane, Grouping, ShipRequest, Unit, blame};
 use crate::store::Teammate;
@@ -145,7 +145,7 @@ impl Report {
 pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let now = recover::begin_alongside(team, effect)?;
     let members = select_writers(&now, &request.names)?;
-    let model = members.first().ok_or(Trying::NobodyToTry)?.first();
+    let model = members.first().ok_or(TrialProblem::NobodyToTry)?.first();
     team.in_each(|repository| {
         let mates = mates_in(&members, repository);
         if !mates.is_empty() {
@@ -155,7 +155,7 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     })?;
     let script = now.first().settings(model).verify.as_deref();
     if request.blame && request.command.is_empty() && script.is_none() {
-        return Err(Trying::NothingToRun.into());
+        return Err(TrialProblem::NothingToRun.into());
     }
     let team_status = TeamStatus::around(&now, &members, Callers::Count)?;
     let candidates = Candidates {
@@ -328,7 +328,7 @@ fn find_blame(candidates: &Candidates, script: &str, report: &mut Report) -> Res
     let (below, on_top): (Vec<usize>, Vec<usize>) =
         found.set.iter().copied().partition(is_built_on);
     let names_of = |numbers: &[usize]| numbers.iter().map(|number| &all_names[*number]).collect();
-    let error = Trying::Blamed {
+    let error = TrialProblem::Blamed {
         target: &report.target,
         names: names_of(&on_top),
         below: names_of(&below),

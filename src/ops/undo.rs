@@ -16,7 +16,7 @@ use crate::integrate::Revert;
 use crate::integrate::leftover_commits::{self, AffectedTeammate};
 use crate::names::{Branch, Id, Name};
 use crate::place::{InRepo, TeamPath};
-use crate::problem::Merge;
+use crate::problem::UndoProblem;
 use crate::safety::branch::{Moved, checkout_to_move};
 use crate::safety::operation::{restore_rights, take_back};
 use crate::safety::recover;
@@ -244,7 +244,7 @@ impl<'a> UndoPlan<'a> {
     }
 
     fn overtaken(&self, moved: &TargetMove) -> Error {
-        Error::from(Merge::MovedSinceMerge {
+        Error::from(UndoProblem::MovedSinceMerge {
             target: &moved.branch,
             range: format!("{}..{}", moved.from.short(), moved.to.short()),
             removed: self
@@ -359,7 +359,7 @@ fn last_operation(now: &Snapshot) -> Result<Id> {
         other_team = teams.next_back().or(other_team);
     }
     let last = last.into_iter().max_by_key(|operation| operation.time);
-    Ok(last.ok_or(Merge::NothingToUndo { other_team })?.id)
+    Ok(last.ok_or(UndoProblem::NothingToUndo { other_team })?.id)
 }
 
 /// Tells whether `restore`, or an undo that was cut short, has brought the teammate back already.

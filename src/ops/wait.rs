@@ -15,7 +15,7 @@ use crate::agents::{self, Activity, AgentState, Ending};
 use crate::error::{Error, Result};
 use crate::hint::Command;
 use crate::names::{Id, Name};
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::team::{Progress, Team};
@@ -78,7 +78,7 @@ pub fn wait(team: &Team, names: &[Name], timeout: Option<Duration>) -> Result<Ou
         && !teammates.iter().any(Entry::is_at_dialog)
     {
         let seconds = timeout.as_secs();
-        errors.push(Agents::AgentsStillWorking { names, seconds }.into());
+        errors.push(AgentProblem::AgentsStillWorking { names, seconds }.into());
     } else if names.is_empty()
         && !interrupt::requested()
         && team.first().runs_for(&team.first().store.read()?).is_none()
@@ -152,14 +152,14 @@ pub(super) fn await_agents(
 /// Returns the error for an agent that needs the user. `go_on` replaces the usual way to restart it.
 pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) -> Option<Error> {
     let problem = match activity.outcome {
-        None if activity.state == AgentState::NeedsYou => Agents::AgentNeedsAnswer { name },
-        Some(Ending::NeedsYou) => Agents::AgentAsks { name },
-        Some(Ending::Denied) => Agents::AgentDenied {
+        None if activity.state == AgentState::NeedsYou => AgentProblem::AgentNeedsAnswer { name },
+        Some(Ending::NeedsYou) => AgentProblem::AgentAsks { name },
+        Some(Ending::Denied) => AgentProblem::AgentDenied {
             name,
             denied: activity.account.all_denied().collect(),
             allow: activity.allow.as_deref(),
         },
-        _ => Agents::AgentFailed {
+        _ => AgentProblem::AgentFailed {
             name,
             why: activity.failure.as_deref()?,
             log: activity.log.as_deref(),

@@ -3,38 +3,42 @@
 //! The code that finds a problem only names it and gives its facts:
 //!
 //! ```text
-//! return Err(Records::RepositoryMoved { from: &state.home }.into());
+//! return Err(StateProblem::RepositoryMoved { from: &state.home }.into());
 //! ```
 //!
 //! Each file here has one enum, whose variants are named as in [`Kind`](crate::error::Kind), and one
 //! function with the message and the hints for each variant. Failures of the system or of git, and
 //! syntax errors in what users type, pass on their cause as it is and have no variant.
 
-mod across;
-mod agents;
-mod case_collisions;
-mod landing;
-mod records;
-mod reviewing;
-mod rights;
-mod secrets;
-mod shipping;
+mod agent;
+mod case;
+mod checkout;
+mod forge;
+mod merge;
+mod ownership;
+mod remote;
+mod repositories;
+mod secret;
 mod start;
-mod trying;
-mod worktree;
+mod state;
+mod sync;
+mod trial;
+mod undo;
 
-pub use self::across::Across;
-pub use self::agents::Agents;
-pub use self::case_collisions::CaseCollision;
-pub use self::landing::{Merge, clear_dropped, clear_undone, leave_base_out};
-pub use self::records::{Records, doctor_fix};
-pub use self::reviewing::Reviewing;
-pub use self::rights::{Owner, Rights, drop_changes, share, unstage, without_all};
-pub use self::secrets::{Leak, Secret};
-pub use self::shipping::Shipping;
-pub use self::start::Start;
-pub use self::trying::{Occasion, Trying};
-pub use self::worktree::{Checkout, Uncommittable};
+pub use self::agent::AgentProblem;
+pub use self::case::CaseProblem;
+pub use self::checkout::{CheckoutProblem, Uncommittable};
+pub use self::forge::ForgeProblem;
+pub use self::merge::{MergeProblem, leave_base_out};
+pub use self::ownership::{Owner, OwnershipProblem, drop_changes, share, unstage, without_all};
+pub use self::remote::RemoteProblem;
+pub use self::repositories::RepositoriesProblem;
+pub use self::secret::{Leak, SecretProblem};
+pub use self::start::StartProblem;
+pub use self::state::{StateProblem, doctor_fix};
+pub use self::sync::SyncProblem;
+pub use self::trial::{Occasion, TrialProblem};
+pub use self::undo::{UndoProblem, clear_dropped, clear_undone};
 
 /// Lets `?` and `into` turn a problem into an [`Error`](crate::error::Error) that has its kind.
 macro_rules! IntoError {

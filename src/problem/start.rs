@@ -15,7 +15,7 @@ use crate::{command, limits, text};
 
 /// A reason why a teammate cannot be made, changed or brought back.
 #[macro_rules_derive(super::IntoError)]
-pub enum Start<'a> {
+pub enum StartProblem<'a> {
     TeamFileExists {
         file: &'a Path,
     },
@@ -127,23 +127,23 @@ pub enum Start<'a> {
     },
 }
 
-impl Start<'_> {
+impl StartProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Start::TeamFileExists { file } => {
+            StartProblem::TeamFileExists { file } => {
                 let dry_run = command!["teamtree", "init", "--dry-run"];
                 Error::failed(format!("{} exists already", text::path(file)))
                     .suggest("To see what would be written", dry_run)
             }
-            Start::BranchInWorktree { name, branch, path } => {
+            StartProblem::BranchInWorktree { name, branch, path } => {
                 let adopt = command!["teamtree", "up", name, "--adopt", path];
                 Error::usage(format!("{branch} is checked out in {}", text::path(path)))
                     .suggest("To make a teammate of that worktree", adopt)
             }
-            Start::CannotAdopt { path, why } => {
+            StartProblem::CannotAdopt { path, why } => {
                 Error::usage(format!("cannot adopt {}: {why}", text::path(path)))
             }
-            Start::ChangedSinceTaken { paths, saved } => Error::new(
+            StartProblem::ChangedSinceTaken { paths, saved } => Error::new(
                 crate::error::Code::Conflict,
                 format!(
                     "you have changed {} since your edits were taken",
@@ -154,23 +154,23 @@ impl Start<'_> {
                 "The edits that were taken are in {}.",
                 text::path(saved)
             )),
-            Start::NoTeamFile { file } => {
+            StartProblem::NoTeamFile { file } => {
                 Error::usage(format!("there is no team file {}", text::path(file)))
             }
-            Start::NoTeammateNamed => {
+            StartProblem::NoTeammateNamed => {
                 let up = command!["teamtree", "up", "backend=backend/", "frontend=frontend/"];
                 let init = command!["teamtree", "init"];
                 Error::usage("no teammate is named, on the command line or in a team file")
                     .suggest("To name some", up)
                     .suggest("To write a team file that fits this repository", init)
             }
-            Start::TooManyTeammates { total } => {
+            StartProblem::TooManyTeammates { total } => {
                 let limit = limits::TEAMMATES;
                 Error::usage(format!(
                     "{total} teammates are more than the limit of {limit}"
                 ))
             }
-            Start::NoCommits => {
+            StartProblem::NoCommits => {
                 let commit = Command::git_in_lead()
                     .arg("commit")
                     .arg("--allow-empty")
@@ -181,28 +181,28 @@ impl Start<'_> {
                 )
                 .suggest("To make the first", commit)
             }
-            Start::UnknownBase { base } => {
+            StartProblem::UnknownBase { base } => {
                 Error::usage(format!("the base {} names no commit", text::quote(base)))
             }
-            Start::TargetIsReserved { target } => Error::usage(format!(
+            StartProblem::TargetIsReserved { target } => Error::usage(format!(
                 "{target} cannot be a target: the branches under teamtree/ belong to teammates"
             ))
             .hint("To build on a teammate's work, use --after and `teamtree sync`."),
-            Start::NoRoomForWorktrees { lead } => Error::failed(format!(
+            StartProblem::NoRoomForWorktrees { lead } => Error::failed(format!(
                 "no folder for worktrees can be made beside {}, or in your home folder",
                 text::path(lead)
             ))
             .hint("Set `root` in teamtree.toml to a folder that you can write in."),
-            Start::RootInsideLead { root } => {
+            StartProblem::RootInsideLead { root } => {
                 let root = text::path(root);
                 Error::usage(format!("`root` is {root}, inside the lead checkout"))
                     .hint("Choose a folder outside it, or one that git ignores.")
             }
-            Start::NameTaken { name, twin } => Error::usage(format!(
+            StartProblem::NameTaken { name, twin } => Error::usage(format!(
                 "the name {name} is taken: there is a teammate {twin}"
             ))
             .hint("Spell it the same way, or choose a name that differs in more than case."),
-            Start::NameInAnotherTeam { name, team, lead } => {
+            StartProblem::NameInAnotherTeam { name, team, lead } => {
                 let team = match team {
                     Some(label) => format!("the team {label}"),
                     None => "the unlabelled team".into(),
@@ -213,18 +213,18 @@ impl Start<'_> {
                 ))
                 .hint("Choose another name.")
             }
-            Start::FolderInTheWay { name, path } => {
+            StartProblem::FolderInTheWay { name, path } => {
                 let path = text::path(path);
                 Error::failed(format!("{path} is in the way of {name}'s worktree"))
                     .hint("Move it away, or choose another name.")
             }
-            Start::BranchInTheWay { name, branch } => branch_in_the_way(name, branch),
-            Start::WorktreeMissing { name, path } => {
+            StartProblem::BranchInTheWay { name, branch } => branch_in_the_way(name, branch),
+            StartProblem::WorktreeMissing { name, path } => {
                 let path = text::path(path);
                 Error::failed(format!("{name}'s worktree is no longer at {path}"))
                     .suggest("To mend it", doctor_fix())
             }
-            Start::UnknownPort {
+            StartProblem::UnknownPort {
                 variable,
                 name,
                 known,
@@ -232,7 +232,7 @@ impl Start<'_> {
                 "{variable} names the port of {name}, but there is no such teammate"
             ))
             .hints(text::suggest(name.as_str(), known)),
-            Start::PatternWithinClaim {
+            StartProblem::PatternWithinClaim {
                 name,
                 pattern,
                 other,
@@ -244,15 +244,15 @@ impl Start<'_> {
                 ))
                 .suggest("To free it", unclaim)
             }
-            Start::SplitWithoutWriter => Error::usage("--split needs a teammate who writes"),
-            Start::SparseWithoutFolder { pattern, doubt } => Error::usage(format!(
+            StartProblem::SplitWithoutWriter => Error::usage("--split needs a teammate who writes"),
+            StartProblem::SparseWithoutFolder { pattern, doubt } => Error::usage(format!(
                 "`sparse` takes tracked folders, and `{pattern}` is not one"
             ))
             .hints(doubt),
-            Start::SplitWithoutFiles { pattern, doubt } => {
+            StartProblem::SplitWithoutFiles { pattern, doubt } => {
                 Error::usage(format!("--split `{pattern}` has no file to deal out")).hints(doubt)
             }
-            Start::SplitOfOwnedFile {
+            StartProblem::SplitOfOwnedFile {
                 pattern,
                 file,
                 owner,
@@ -260,11 +260,11 @@ impl Start<'_> {
                 "--split `{pattern}` matches {file}, which {owner} owns"
             ))
             .hint("Narrow the pattern."),
-            Start::ReservedForLead { caller, action } => Error::ownership(format!(
+            StartProblem::ReservedForLead { caller, action } => Error::ownership(format!(
                 "{caller} is a teammate, and only the lead can {action}"
             ))
             .hint("Ask the lead to do it."),
-            Start::TaskFailed {
+            StartProblem::TaskFailed {
                 task,
                 name,
                 status,
@@ -277,13 +277,15 @@ impl Start<'_> {
                 }
             }
 
-            Start::GuardOutranked => Error::failed("the worktree's own config sets core.hooksPath"),
-            Start::NoSuchRescue { which, known } => {
+            StartProblem::GuardOutranked => {
+                Error::failed("the worktree's own config sets core.hooksPath")
+            }
+            StartProblem::NoSuchRescue { which, known } => {
                 Error::usage(format!("there is no rescue of {}", text::quote(which)))
                     .hints(text::suggest(which, known))
                     .suggest("To list them", command!["teamtree", "log"])
             }
-            Start::TeammateExists {
+            StartProblem::TeammateExists {
                 name,
                 rescue,
                 is_in_review,
@@ -295,7 +297,7 @@ impl Start<'_> {
                 Error::failed(format!("there is a teammate {name} already"))
                     .hint(make_room.then(command!["teamtree", "restore", rescue]))
             }
-            Start::RescueUnreadable { path } => {
+            StartProblem::RescueUnreadable { path } => {
                 let unlock = command!["chmod", "-R", "u+rX", path];
                 Error::failed(format!("{} in the rescue cannot be read", text::path(path)))
                     .suggest(
@@ -304,7 +306,7 @@ impl Start<'_> {
                     )
                     .hint("If it is another user's, have that user or root hand it over to you.")
             }
-            Start::DoctorFoundProblems { count, can_fix } => {
+            StartProblem::DoctorFoundProblems { count, can_fix } => {
                 let fix = Hint::run("To mend what teamtree can", doctor_fix());
                 Error::failed(format!("{} found", text::count(count, "problem")))
                     .hints(can_fix.then_some(fix))

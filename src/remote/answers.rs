@@ -12,7 +12,7 @@ use crate::forge::{self, Forge};
 use crate::git::RemoteBranch;
 use crate::integrate::History;
 use crate::limits::FEEDBACK_BYTES;
-use crate::problem::Reviewing;
+use crate::problem::ForgeProblem;
 use crate::store::{
     CheckState, ForgeAnswer, PullRequest, PullRequestInfo, PullRequestRef, PullRequestState, State,
     Teammate,
@@ -35,7 +35,7 @@ pub fn forge_of(repository: &Repository, state: &State, mate: &Teammate) -> Resu
     {
         return forge::detect(&url, state.settings(mate).forge, &mate.lead);
     }
-    Err(Reviewing::NoForge.into())
+    Err(ForgeProblem::NoForge.into())
 }
 
 /// Asks about the teammates' open pull requests, and neither fetches nor records anything. There is no

@@ -18,7 +18,7 @@ use crate::git::{Entry, Oid, PushHook, RemoteBranch, RemoteUpdate};
 use crate::names::{Branch, Id};
 use crate::ownership::{Mode, Pattern, Policy, Search};
 use crate::paths::RepoPath;
-use crate::problem::Shipping;
+use crate::problem::RemoteProblem;
 use crate::safety::queue::{self, TargetLock};
 use crate::store::{RemoteTeammate, State, Teammate};
 use crate::system::interrupt;
@@ -97,7 +97,7 @@ pub fn publish(
             .transpose()?
             .flatten();
         let (Some(target), Some(remote)) = (target, remote) else {
-            return Err(Shipping::OwnershipNeedsRemote {
+            return Err(RemoteProblem::OwnershipNeedsRemote {
                 target: target.as_ref(),
             }
             .into());
@@ -160,7 +160,7 @@ impl Exchange<'_> {
         }
         repository.report(Progress::Working("Asking who owns what"));
         let own_name = self.own_file_name(effect)?;
-        let out_of_reach = |cause| Error::from(Shipping::OwnersOutOfReach { cause });
+        let out_of_reach = |cause| Error::from(RemoteProblem::OwnersOutOfReach { cause });
         let mut record = self.fetch().map_err(out_of_reach)?;
         for attempt in 1.. {
             let files = record::read(repository.git()?, record)?;
@@ -262,7 +262,7 @@ impl Exchange<'_> {
                     None => patterns.push(pattern.text.clone()),
                     Some((colleague, path)) if (self.needed)(mate, pattern) => {
                         let until = colleague.lapses().strftime("%Y-%m-%d").to_string();
-                        return Err(Shipping::HeldElsewhere {
+                        return Err(RemoteProblem::HeldElsewhere {
                             name: &mate.name,
                             pattern,
                             path,

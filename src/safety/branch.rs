@@ -20,7 +20,7 @@ use crate::git::Extent;
 use crate::git::{self, BranchUse, ChangeKind, Entry, Location, Oid, RefChange, Repo, WorkTree};
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
-use crate::problem::{Checkout, Merge};
+use crate::problem::{CheckoutProblem, MergeProblem};
 use crate::spelling::Case;
 use crate::store::journal::step;
 use crate::store::{Locked, State, TargetMove};
@@ -60,12 +60,12 @@ pub fn checkout_to_move(
         BranchUse::CheckedOut(checkout) => checkout,
         BranchUse::Held { git_dir, how } => {
             let place = &Location::registered_top(&git_dir).unwrap_or(git_dir);
-            return Err(Checkout::BranchHeld { branch, how, place }.into());
+            return Err(CheckoutProblem::BranchHeld { branch, how, place }.into());
         }
     };
     let place = &checkout.top;
     if let Some(operation) = git::operation_in(&checkout.git_dir) {
-        return Err(Checkout::TargetMidOperation { place, operation }.into());
+        return Err(CheckoutProblem::TargetMidOperation { place, operation }.into());
     }
     let repo = repository.git()?;
     let (proof, paths) = rayon::join(
@@ -78,7 +78,7 @@ pub fn checkout_to_move(
     let equal = equal_edits(repo, &checkout, [from, to], &paths)?;
     paths.retain(|path| equal.iter().all(|(same, _)| same != path));
     if !paths.is_empty() {
-        return Err(Checkout::FilesInTheWay { place, paths }.into());
+        return Err(CheckoutProblem::FilesInTheWay { place, paths }.into());
     }
     Ok(Some(Follower { checkout, equal }))
 }
@@ -245,7 +245,7 @@ fn lock_when_branch_is_idle<'a>(repository: &'a Repository, branch: &Branch) -> 
         }
         drop(state);
         if Instant::now() > deadline {
-            return Err(Merge::BranchBusy { branch }.into());
+            return Err(MergeProblem::BranchBusy { branch }.into());
         }
         thread::sleep(Duration::from_millis(20));
         interrupt::check()?;

@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::git::{Entry, Head, Oid, Repo, WorkTree};
 use crate::names::Id;
 use crate::paths::RepoPath;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::journal::step;
 use crate::store::{State, Teammate};
 use crate::system::disk;
@@ -208,7 +208,7 @@ pub fn check_way_back(repository: &Repository, rescue: &Rescue) -> Result<()> {
         return Ok(());
     }
     let saved = &rescue.files(&repository.store);
-    Err(Start::ChangedSinceTaken { paths, saved }.into())
+    Err(StartProblem::ChangedSinceTaken { paths, saved }.into())
 }
 
 /// Gives the lead its changes back, and takes them from the teammate unless it has worked on them.

@@ -11,7 +11,7 @@ use crate::git::Extent;
 use crate::git::{self, Change, ChangeKind, Head, Location, Repo, Status};
 use crate::inventory::{Baseline, GitView, Submodule};
 use crate::paths::RepoPath;
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::store::{Phase, Teammate};
 use crate::system::{access, disk};
 use crate::team::{Repository, WorktreeGitDir};
@@ -50,10 +50,10 @@ pub fn inspect(
     baseline: &Result<Baseline>,
 ) -> Result<Inspection> {
     let name = &mate.name;
-    let cannot_inspect = |cause: &str| Error::from(Checkout::CannotInspect { name, cause });
+    let cannot_inspect = |cause: &str| Error::from(CheckoutProblem::CannotInspect { name, cause });
     repository.check_recovered(&mate.branch())?;
     match mate.phase {
-        Phase::Creating { .. } => return Err(Checkout::NeverFinished { name }.into()),
+        Phase::Creating { .. } => return Err(CheckoutProblem::NeverFinished { name }.into()),
         Phase::Removing { .. } => return Err(cannot_inspect("its removal was cut short")),
         Phase::SettingUp { .. } | Phase::Ready => {}
     }
@@ -61,7 +61,7 @@ pub fn inspect(
         .git_dir_of(mate)
         .map_err(|cause| cannot_inspect(&cause.message()))?;
     if !disk::exists(&mate.path) {
-        return Err(Checkout::OutOfSight {
+        return Err(CheckoutProblem::OutOfSight {
             name,
             top: &mate.path,
         }
@@ -84,7 +84,7 @@ pub fn inspect(
         .as_ref()
         .map_or(&[][..], |inspection| &inspection.status.ignored);
     if is_suspect && let Some(path) = &find_unreadable(&mate.path, &RepoPath::default(), ignored) {
-        return Err(Checkout::Unreadable {
+        return Err(CheckoutProblem::Unreadable {
             name,
             top: &mate.path,
             path,

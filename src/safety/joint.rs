@@ -14,7 +14,7 @@ use super::operation::{restore_rights, take_back};
 use super::queue;
 use crate::error::{Error, Result};
 use crate::names::Name;
-use crate::problem::{Across, doctor_fix};
+use crate::problem::{RepositoriesProblem, doctor_fix};
 use crate::store::journal::step;
 use crate::store::{JointMove, TargetMove, log};
 use crate::team::{Repository, Team};
@@ -173,7 +173,7 @@ pub fn half_landed(team: &Team) -> Result<Vec<Error>> {
                 .collect();
             let is_up = names.iter().all(|name| state.find(name).is_some());
             let names: Vec<Name> = names.into_iter().collect();
-            let mut problem = Error::from(Across::HalfLanded {
+            let mut problem = Error::from(RepositoriesProblem::HalfLanded {
                 names: &names,
                 landed,
                 left,

@@ -25,7 +25,7 @@ use crate::git::{BranchUse, Oid, RefChange, first_index};
 use crate::inventory::{Baseline, BuildCaches, Fingerprint, GitView, Inventory};
 use crate::names::Id;
 use crate::paths::RepoPath;
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::store::Store;
 use crate::store::journal::step;
 use crate::store::{Phase, State, Worktree};
@@ -69,7 +69,7 @@ pub fn remove(
         repository.store.update(|state: &mut State| {
             let recorded = state.by_id_mut(mate.id)?;
             if recorded.phase != mate.phase {
-                return Err(Checkout::Busy { name: &mate.name }.into());
+                return Err(CheckoutProblem::Busy { name: &mate.name }.into());
             }
             let rescue = rescue.id.clone();
             recorded.phase = Phase::Removing { by, rescue };
@@ -201,7 +201,7 @@ fn sort(
     let mate = rescue.teammate.clone();
     if has_changed_since_inspection(repository, rescue)? {
         let (name, during) = (&mate.name, "its removal");
-        return Err(Checkout::ChangedMeanwhile { name, during }.into());
+        return Err(CheckoutProblem::ChangedMeanwhile { name, during }.into());
     }
     let Some(top) = tree else { return Ok(None) };
     // If git's view or the baseline cannot be read, all of the files are rescued.

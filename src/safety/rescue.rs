@@ -13,7 +13,7 @@ use crate::git::{Oid, RefChange};
 use crate::inventory::Baseline;
 use crate::names::{Branch, Id};
 use crate::paths::RepoPath;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::store::set_aside::new_id;
 use crate::store::{FORMAT, State, Store, TeamSettings, Teammate, migrate};
 use crate::system::disk::{self, FsTime};
@@ -165,7 +165,7 @@ impl Rescue {
         migrate::rescue(&mut stored);
         let found = stored["version"].as_u64().unwrap_or_default() as u32;
         if found > FORMAT {
-            return Err(Records::NewerFormat {
+            return Err(StateProblem::NewerFormat {
                 file: &file,
                 found,
                 known: FORMAT,

@@ -9,7 +9,7 @@ use crate::inventory::{
     Baseline, BuildCaches, Fate, GitView, Inventory, InventoryRequest, Occasion, fate,
 };
 use crate::paths::RepoPath;
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::store::{Settings, Store, Worktree, set_aside};
 use crate::system::{access, disk};
 use crate::team::Repository;
@@ -56,7 +56,7 @@ impl Files<'_> {
             .find(|path| !access::can_move(&self.top.join(path)))
         {
             let (name, top) = (&worktree.name, &worktree.path);
-            return Err(Checkout::Unmovable { name, top, path }.into());
+            return Err(CheckoutProblem::Unmovable { name, top, path }.into());
         }
         Ok(Saved {
             kept,

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::git::{Change, ChangeKind, Location, Oid, Selection};
 use crate::inventory::{Baseline, BuildCaches, Inventory};
 use crate::paths::RepoPath;
-use crate::problem::{Checkout, Uncommittable};
+use crate::problem::{CheckoutProblem, Uncommittable};
 use crate::store::State;
 use crate::store::Teammate;
 use crate::system::disk::FsTime;
@@ -217,7 +217,7 @@ impl WorktreeStatus {
                 .root()
                 .with_file_name(inner.file_name().unwrap_or_default());
             return Some(
-                Checkout::HoldsWorktree {
+                CheckoutProblem::HoldsWorktree {
                     name,
                     git: self.mate.git_command(),
                     inner,
@@ -230,7 +230,7 @@ impl WorktreeStatus {
             return self.at_work();
         }
         self.at_work().or(Some(
-            Checkout::InUse {
+            CheckoutProblem::InUse {
                 name,
                 processes: text::list(&self.processes),
             }
@@ -247,10 +247,10 @@ impl WorktreeStatus {
     pub fn at_work(&self) -> Option<Error> {
         let name = &self.mate.name;
         if self.is_busy {
-            return Some(Checkout::Busy { name }.into());
+            return Some(CheckoutProblem::Busy { name }.into());
         }
         let host = self.host.as_ref()?.to_string();
-        Some(Checkout::AgentAtWork { name, host }.into())
+        Some(CheckoutProblem::AgentAtWork { name, host }.into())
     }
 
     /// Tells why the branch may not hold all of the teammate's work, if it may not.
@@ -271,7 +271,7 @@ impl WorktreeStatus {
                 _ => Uncommittable::Repository(&change.path),
             });
         Some(
-            Checkout::UncommittedWork {
+            CheckoutProblem::UncommittedWork {
                 name: &self.mate.name,
                 paths: self.known_uncommitted(),
                 obstacle,
@@ -305,16 +305,16 @@ impl WorktreeStatus {
         let name = &self.mate.name;
         let git = self.mate.git_command();
         let problem = if self.tip.is_none() {
-            Checkout::BranchGone { name }
+            CheckoutProblem::BranchGone { name }
         } else if let Some(operation) = operation {
-            Checkout::MidOperation {
+            CheckoutProblem::MidOperation {
                 name,
                 git,
                 operation,
             }
         } else if head.branch != Some(self.mate.branch()) {
             let commit = head.commit.filter(|commit| Some(*commit) != self.tip);
-            Checkout::OffBranch {
+            CheckoutProblem::OffBranch {
                 name,
                 git,
                 branch: self.mate.branch(),

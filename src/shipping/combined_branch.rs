@@ -19,7 +19,7 @@ use crate::integrate::{
     self, LandingPlan, LandingStep, RepoStatus, Route, TeamStatus, audit, restack,
 };
 use crate::names::{Branch, Name};
-use crate::problem::{Merge, Shipping};
+use crate::problem::{MergeProblem, RemoteProblem};
 use crate::store::{CombinedPush, Landing, LandingKind, PullRequest, Strategy, Teammate};
 use crate::team::InRepository;
 use crate::trial::TrialSetting;
@@ -243,7 +243,7 @@ impl<'s> CombinedPushPlan<'s> {
                 let reviewed = repo.changed_paths(review.base, review.incoming)?;
                 if paths.iter().any(|path| reviewed.contains(path)) {
                     let side = &format!("the review of {}", last.pull_request.place.branch);
-                    return Err(Merge::Conflict {
+                    return Err(MergeProblem::Conflict {
                         name: mate_status.name(),
                         side,
                         other: tracking.as_str(),
@@ -253,7 +253,7 @@ impl<'s> CombinedPushPlan<'s> {
                 }
             }
         }
-        Err(Shipping::JointConflicts {
+        Err(RemoteProblem::JointConflicts {
             place: &last.pull_request.place,
             paths,
         }

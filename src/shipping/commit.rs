@@ -7,7 +7,7 @@ use crate::integrate::{RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::place::TeamPath;
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::safety::displaced;
 use crate::system::processes::Callers;
 use crate::team::{
@@ -98,7 +98,7 @@ pub(super) fn commit_for(
             let tree = repo.tree_of(selection.head)?;
             return Err(
                 match repo.commit(selection.work_tree, tree, &[], &message) {
-                    Ok(_) => Error::from(Checkout::CommitRefused { name, cause }).of_teammate(name),
+                    Ok(_) => Error::from(CheckoutProblem::CommitRefused { name, cause }).of_teammate(name),
                     Err(_) => cause.within(format!("cannot commit for {name}")).hint(
                         "Git cannot commit here at all. The work is kept, so set git right and run this again.",
                     ),

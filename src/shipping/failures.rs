@@ -13,7 +13,7 @@ use crate::git::{Oid, Repo};
 use crate::integrate::RepoStatus;
 use crate::names::{Branch, Name};
 use crate::paths::DiskPath;
-use crate::problem::{Occasion, Trying};
+use crate::problem::{Occasion, TrialProblem};
 use crate::store::{FailedVerify, Teammate, log};
 use crate::system::disk;
 use crate::team::Repository;
@@ -166,7 +166,7 @@ pub fn problem(failure: &FailedVerify) -> Error {
 /// Puts a failure into words. `cause` is known only to the command that has just seen the failure.
 fn describe(failure: &FailedVerify, cause: Option<String>, occasion: Occasion) -> Error {
     let names = failure.tips.iter().map(|(name, _)| name).collect();
-    Trying::VerifyFailed {
+    TrialProblem::VerifyFailed {
         target: &failure.target,
         names,
         output: &failure.output,

@@ -4,7 +4,7 @@ use super::commit;
 use crate::error::{Error, Kind, Result};
 use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::place::TeamPath;
-use crate::problem::{Checkout, Secret};
+use crate::problem::{CheckoutProblem, SecretProblem};
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::team::{Effect, InRepository, Repository};
@@ -31,7 +31,7 @@ fn reason_in(repository: &Repository, state: &State, mate: &Teammate) -> Result<
     if paths.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Checkout::CommitFirst { paths }.into()))
+    Ok(Some(CheckoutProblem::CommitFirst { paths }.into()))
 }
 
 /// Tells why a teammate's work is not fit to hand in, even if all of it were committed.
@@ -95,7 +95,7 @@ fn objection_to_commit(
     let leaks = &repo_status.uncommitted_secrets(mate_status)?;
     if !leaks.is_empty() {
         let name = mate_status.name();
-        return Ok(Some(Secret::SecretCopied { name, leaks }.into()));
+        return Ok(Some(SecretProblem::SecretCopied { name, leaks }.into()));
     }
     let worktree = &mate_status.worktree;
     if worktree

@@ -10,7 +10,7 @@ use crate::integrate::gate::{self, Violation};
 use crate::integrate::{LandingCommits, LandingStep, Permissions, RepoStatus, Route, keep_tips};
 use crate::names::{Id, Name};
 use crate::ownership::{Mode, Origin, Pattern, Verdict};
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::safety::branch::{Moved, move_branch};
 use crate::safety::joint;
 use crate::store::journal::step;
@@ -178,7 +178,7 @@ impl Landed<'_> {
 fn claim_for(repository: &Repository, state: &mut State, step: &LandingStep) -> Result<()> {
     let LandingStep { mate, paths, .. } = step;
     let changed = || {
-        Error::from(Checkout::ChangedMeanwhile {
+        Error::from(CheckoutProblem::ChangedMeanwhile {
             name: &mate.name,
             during: "the merge",
         })

@@ -6,7 +6,7 @@ use super::{Pushed, description};
 use crate::error::{Error, Result};
 use crate::forge::Address;
 use crate::hint::Command;
-use crate::problem::Shipping;
+use crate::problem::RemoteProblem;
 use crate::remote;
 use crate::store::{PullRequest, State, Teammate};
 use crate::system::{child, interrupt};
@@ -59,7 +59,7 @@ fn announce(
     if let Some(script) = script
         && let Some(status) = run_script(repository, &state, mate, pushed, script)?
     {
-        let problem = Shipping::OnPushFailed {
+        let problem = RemoteProblem::OnPushFailed {
             again: retry(pushed),
             branch: &pushed.branch,
             cause: format!("on-push failed with status {status}"),

@@ -19,7 +19,7 @@ use crate::integrate::{
     self, LandingPlan, RepoStatus, TeamStatus, TeammateStatus, Uncommitted, sync_plan,
 };
 use crate::names::{Branch, Name};
-use crate::problem::{Merge, Shipping};
+use crate::problem::{MergeProblem, RemoteProblem};
 
 /// Plans a unit for each member, after those that it builds on.
 pub(super) fn plan<'s>(
@@ -242,7 +242,7 @@ impl<'s> Planner<'s, '_> {
             return Ok(lower.pushed);
         }
         if let Some(review) = history.reviews(source.mate(), theirs)?.first() {
-            let problem = Shipping::RemoteHasMore {
+            let problem = RemoteProblem::RemoteHasMore {
                 name: below,
                 tracking: &review.pull_request.place.tracking(),
                 above: Some(name),
@@ -250,9 +250,9 @@ impl<'s> Planner<'s, '_> {
             return Err(problem.into());
         }
         if self.request.members.contains(below) && !self.is_passed_over(source)? {
-            return Err(Shipping::HeldUp { name, below }.into());
+            return Err(RemoteProblem::HeldUp { name, below }.into());
         }
-        let problem = Merge::SourceLeftOut {
+        let problem = MergeProblem::SourceLeftOut {
             name,
             missed: vec![below],
             selected: self.request.members.iter().collect(),
@@ -276,7 +276,7 @@ impl<'s> Planner<'s, '_> {
             }
         }
         if is_stale {
-            return Err(Shipping::HoldsStaleCommits { name: &mate.name }.into());
+            return Err(RemoteProblem::HoldsStaleCommits { name: &mate.name }.into());
         }
         Ok(())
     }

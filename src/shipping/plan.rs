@@ -10,7 +10,7 @@ use super::{Pushed, own_branch};
 use crate::error::{Error, Result};
 use crate::integrate::{LandingPlan, PushState, RepoStatus, Route, TeamStatus, Uncommitted};
 use crate::names::{Branch, Name};
-use crate::problem::{Across, Merge, Trying};
+use crate::problem::{MergeProblem, RepositoriesProblem, TrialProblem};
 use crate::remote::owners;
 use crate::store::Teammate;
 use crate::team::{Effect, InRepository};
@@ -264,7 +264,9 @@ fn parts_left_behind(
     selected: &[Name],
 ) -> Result<Vec<Error>> {
     let Some(mate_status) = repo_status.find(name) else {
-        return Ok(vec![Across::WorktreeLost { name, left: None }.into()]);
+        return Ok(vec![
+            RepositoriesProblem::WorktreeLost { name, left: None }.into(),
+        ]);
     };
     let goes_by_push = mate_status.mate().ships_by_push();
     if mate_status.has_commits_to_land() && !goes_by_push {
@@ -275,7 +277,7 @@ fn parts_left_behind(
     let mut missed = needed.clone();
     missed.retain(|other| !selected.contains(other));
     if !missed.is_empty() && !mate_status.has_commits_to_land() {
-        let problem = Merge::SourceLeftOut {
+        let problem = MergeProblem::SourceLeftOut {
             name,
             missed,
             selected: selected.iter().collect(),
@@ -290,7 +292,7 @@ fn parts_left_behind(
             .filter_map(|other| repo_status.find(other))
         {
             if unmerged.has_commits_to_land() {
-                let problem = Across::PartGoesByPush {
+                let problem = RepositoriesProblem::PartGoesByPush {
                     name: unmerged.name(),
                     is_pushed: unmerged.push_state == Some(PushState::Pushed),
                 };
@@ -303,7 +305,7 @@ fn parts_left_behind(
 
 /// Returns the first of some teammates whose work is to be combined, if all have its target.
 pub fn first_of_one_target<'a>(mates: &[&'a Teammate]) -> Result<&'a Teammate> {
-    let first = *mates.first().ok_or(Trying::NobodyToTry)?;
+    let first = *mates.first().ok_or(TrialProblem::NobodyToTry)?;
     if mates.iter().all(|mate| mate.target == first.target) {
         return Ok(first);
     }
@@ -312,5 +314,5 @@ pub fn first_of_one_target<'a>(mates: &[&'a Teammate]) -> Result<&'a Teammate> {
         .filter_map(|mate| mate.target.as_ref())
         .collect();
     let targets = targets.into_iter().collect();
-    Err(Trying::SeveralTargets { targets }.into())
+    Err(TrialProblem::SeveralTargets { targets }.into())
 }

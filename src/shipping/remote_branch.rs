@@ -11,7 +11,7 @@ use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::{Branch, Name};
 use crate::place::InRepo;
-use crate::problem::{Merge, Shipping};
+use crate::problem::{MergeProblem, RemoteProblem};
 use crate::store::{PullRequest, Teammate};
 use crate::team::{RepoId, Repository};
 
@@ -95,14 +95,14 @@ pub fn check_remote_target(
 ) -> Result<()> {
     let first = first_of_one_target(mates)?;
     if repository.options.is_offline {
-        return Err(Shipping::Offline.into());
+        return Err(RemoteProblem::Offline.into());
     }
     let target = target_on_remote(repository, first)?;
     let own_branches = mates.iter().map(|mate| mate.branch());
     for branch in own_branches.chain(combined.cloned()) {
         repository.git()?.check_branch_name(&branch)?;
         if branch == target.branch || branch.is_remote() {
-            return Err(Shipping::WouldPushToTarget { branch: &branch }.into());
+            return Err(RemoteProblem::WouldPushToTarget { branch: &branch }.into());
         }
     }
     Ok(())
@@ -119,7 +119,7 @@ fn target_on_remote(repository: &Repository, mate: &Teammate) -> Result<RemoteBr
         None => "origin/main".into(),
     };
     let name = &mate.name;
-    Err(Shipping::TargetIsLocal { name, example }.into())
+    Err(RemoteProblem::TargetIsLocal { name, example }.into())
 }
 
 /// Finds a name for the remote branch that is not taken by other work, or by an earlier pull
@@ -168,11 +168,11 @@ pub(super) fn check_reviews(
     let name = &mate.name;
     for review in history.reviews(mate, work)? {
         if history.is_half_done(review.pull_request, work)? {
-            return Err(Shipping::HoldsStaleCommits { name }.into());
+            return Err(RemoteProblem::HoldsStaleCommits { name }.into());
         }
         if combined.is_none_or(|combined| !combined.is_same(review.pull_request)) {
             let tracking = &review.pull_request.place.tracking();
-            return Err(Shipping::RemoteHasMore {
+            return Err(RemoteProblem::RemoteHasMore {
                 name,
                 tracking,
                 above: None,
@@ -182,7 +182,7 @@ pub(super) fn check_reviews(
     }
     match history.pull_requests_of(mate).last() {
         Some(pull_request) if history.is_replaced(pull_request, work)? => {
-            Err(Shipping::BranchReplaced {
+            Err(RemoteProblem::BranchReplaced {
                 name,
                 git: mate.git_command(),
                 tracking: &pull_request.place.tracking(),
@@ -224,9 +224,9 @@ pub(super) fn check_sources_elsewhere(
             let mut missed = repo_status.with_prerequisites(mate_status)?;
             missed.retain(|other| !unit.members.contains(other) && stays_unpushed(other));
             let problem: Error = match missed.iter().find(|other| request.members.contains(other)) {
-                Some(below) => Shipping::HeldUp { name, below }.into(),
+                Some(below) => RemoteProblem::HeldUp { name, below }.into(),
                 None if missed.is_empty() => continue,
-                None => Merge::SourceLeftOut {
+                None => MergeProblem::SourceLeftOut {
                     name,
                     missed,
                     selected: request.members.iter().collect(),

@@ -7,7 +7,7 @@ use crate::integrate::{self, RepoStatus, TeammateStatus};
 use crate::inventory::{BuildCaches, Fate};
 use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::{State, Teammate, log, set_aside};
 use crate::system::disk;
@@ -119,12 +119,12 @@ fn tear_down(
         && intent != Intent::Discard
     {
         let cause = error.message();
-        return Err(Checkout::TeardownFailed { name, cause }.into());
+        return Err(CheckoutProblem::TeardownFailed { name, cause }.into());
     }
     let after = safety::look(repository, &[mate], callers)?.swap_remove(0);
     if intent == Intent::Finished && after.tip != worktree.tip {
         let during = "its teardown";
-        return Err(Checkout::ChangedMeanwhile { name, during }.into());
+        return Err(CheckoutProblem::ChangedMeanwhile { name, during }.into());
     }
     Ok(after)
 }

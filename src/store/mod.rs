@@ -44,7 +44,7 @@ pub use self::state::{FailedVerify, Guess, JointMove, Operation, State, TargetMo
 pub use self::teammate::{Import, Purpose, RemoteTeammate, Teammate};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::system::disk;
 
 /// The version of the stored state and rescues. A new version needs a migration from every earlier
@@ -115,7 +115,7 @@ impl Store {
     pub fn read(&self) -> Result<State> {
         let mut state = self.load()?.map_err(|fault| self.explain(fault))?;
         if *state.home != self.common && state.worktrees().next().is_some() {
-            return Err(Records::RepositoryMoved { from: &state.home }.into());
+            return Err(StateProblem::RepositoryMoved { from: &state.home }.into());
         }
         state.home = self.common.clone().into();
         state.read_edits();
@@ -155,8 +155,8 @@ impl Store {
     pub fn explain(&self, fault: Fault) -> Error {
         let file = &self.path(Store::STATE);
         match &fault {
-            Fault::Damaged(cause) => Records::StateDamaged { file, cause }.into(),
-            Fault::Newer(found) => Records::NewerFormat {
+            Fault::Damaged(cause) => StateProblem::StateDamaged { file, cause }.into(),
+            Fault::Newer(found) => StateProblem::NewerFormat {
                 file,
                 found: *found,
                 known: FORMAT,

@@ -3,7 +3,7 @@
 use super::{State, Teammate};
 use crate::error::Result;
 use crate::names::Name;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 
 impl State {
     /// Sorts teammates so that each comes behind those that it is after. A cycle is an error.
@@ -40,7 +40,7 @@ impl State {
     ) -> Result<()> {
         if let Some(start) = trail.iter().position(|name| **name == mate.name) {
             let cycle = trail[start..].iter().copied().chain([&mate.name]).collect();
-            return Err(Records::AfterCycle { cycle }.into());
+            return Err(StateProblem::AfterCycle { cycle }.into());
         }
         if ordered.iter().all(|done| done.id != mate.id) {
             trail.push(&mate.name);

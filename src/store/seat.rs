@@ -23,7 +23,7 @@ use crate::git::Location;
 use crate::names::{Id, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::place::RepoPlace;
-use crate::problem::Across;
+use crate::problem::RepositoriesProblem;
 use crate::system::disk;
 
 /// The places of a team's folder and of its repositories, from the top or from a home.
@@ -121,7 +121,7 @@ impl RepoSet {
     pub fn in_none(&self, typed: &str) -> Error {
         let known = (0..self.layout.repos.len()).map(|number| self.layout.name_of(number));
         let known = known.collect();
-        Across::InNoRepository { typed, known }.into()
+        RepositoriesProblem::InNoRepository { typed, known }.into()
     }
 
     /// Makes the seat of a repository in a home.

@@ -17,7 +17,7 @@ use crate::git::Oid;
 use crate::names::{Branch, Id, Label, Name};
 use crate::ownership::{Case, Pattern};
 use crate::paths::{DiskPath, RepoPath};
-use crate::problem::Records;
+use crate::problem::StateProblem;
 
 /// Everything that teamtree remembers about the teams of one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -273,13 +273,13 @@ impl State {
 
     pub fn unknown(&self, name: &Name) -> Error {
         let known = self.teammates().map(|mate| mate.name.as_str()).collect();
-        Records::UnknownTeammate { name, known }.into()
+        StateProblem::UnknownTeammate { name, known }.into()
     }
 
     /// Refuses a command that needs a teammate's name, and has none.
     pub fn nobody_named(&self, verb: &str) -> Error {
         let known = self.teammates().map(|mate| &mate.name).collect();
-        Records::NobodyNamed { verb, known }.into()
+        StateProblem::NobodyNamed { verb, known }.into()
     }
 
     pub fn by_id(&self, id: Id) -> Option<&Teammate> {

@@ -13,7 +13,7 @@ use crate::limits;
 use crate::names::{Label, Name};
 use crate::paths::RepoPath;
 use crate::paths::TEAM_FILE;
-use crate::problem::Across;
+use crate::problem::RepositoriesProblem;
 use crate::store::{RepoSet, Store};
 use crate::system::disk;
 
@@ -111,7 +111,7 @@ fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
                 .as_ref()
                 .is_none_or(|checkout| checkout.top != folder)
         {
-            return Err(Across::RepositoriesOverlap { one, other: folder }.into());
+            return Err(RepositoriesProblem::RepositoriesOverlap { one, other: folder }.into());
         }
         for (other, earlier) in leads.iter().zip(&checkouts).take(number) {
             let is_inside = one.starts_with(other) && other != folder || other.starts_with(one);
@@ -120,7 +120,7 @@ fn check_separate(folder: &Path, leads: &[PathBuf]) -> Result<()> {
                 checkout.common == earlier.common || checkout.is_submodule_of(earlier)
             };
             if is_inside || pair.is_some_and(shares_git_dir) {
-                return Err(Across::RepositoriesOverlap { one, other }.into());
+                return Err(RepositoriesProblem::RepositoriesOverlap { one, other }.into());
             }
         }
     }

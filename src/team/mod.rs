@@ -23,7 +23,7 @@ use crate::error::{Error, Result, cannot};
 use crate::git::Location;
 use crate::names::{Label, Name};
 use crate::paths::RepoPath;
-use crate::problem::{Across, Records};
+use crate::problem::{RepositoriesProblem, StateProblem};
 use crate::store::{Locked, RepoSet};
 use crate::system::{disk, threads};
 
@@ -130,7 +130,7 @@ impl Team {
         let repositories = Repository::all_of(set, cwd, options);
         if repositories.is_empty() {
             let top = &set.leads()[0];
-            return Err(Across::RepositoryMissing { top }.into());
+            return Err(RepositoriesProblem::RepositoryMissing { top }.into());
         }
         Ok(Team {
             repositories,
@@ -156,7 +156,7 @@ impl Team {
                 .iter()
                 .all(|known| known.here.top != *lead)
         });
-        let problem = |top: &PathBuf| Across::RepositoryMissing { top }.into();
+        let problem = |top: &PathBuf| RepositoriesProblem::RepositoryMissing { top }.into();
         Error::all_clear(missing.iter().map(problem))?;
         Ok(&self.repositories)
     }
@@ -271,7 +271,7 @@ impl Team {
 
 fn not_a_repository(folder: &Path) -> Error {
     match folder.ancestors().find_map(Location::link_in) {
-        Some(gone) => Records::RepositoryGone { from: &gone }.into(),
-        None => Records::NotARepository { folder }.into(),
+        Some(gone) => StateProblem::RepositoryGone { from: &gone }.into(),
+        None => StateProblem::NotARepository { folder }.into(),
     }
 }

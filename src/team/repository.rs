@@ -11,7 +11,7 @@ use crate::git::{self, Location, Repo};
 use crate::names::{Branch, Id, Label};
 use crate::paths::TEAM_FILE;
 use crate::place::RepoPlace;
-use crate::problem::Records;
+use crate::problem::StateProblem;
 use crate::store::journal::Run;
 use crate::store::{RepoSet, State, Store, Teammate, Worktree, log, seat};
 use crate::system::disk;
@@ -216,7 +216,7 @@ impl Repository {
     pub fn lead_of(&self, mate: &Worktree) -> Result<Location> {
         match Location::at(&mate.lead) {
             Some(lead) if lead.common == self.here.common => Ok(lead),
-            _ => Err(Records::LeadGone {
+            _ => Err(StateProblem::LeadGone {
                 name: &mate.name,
                 from: &mate.lead,
             }
@@ -242,7 +242,7 @@ impl Repository {
             .into_iter()
             .map(WorktreeGitDir::at)
             .find(|git_dir| git_dir.belongs_to(mate))
-            .ok_or_else(|| Records::NotRegistered { name: &mate.name }.into())
+            .ok_or_else(|| StateProblem::NotRegistered { name: &mate.name }.into())
     }
 
     /// Finds git's folder for the teammate's first worktree, which has the notes on its agent.

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::{Effect, InRepository, Repository, Team};
 use crate::error::{Error, Result};
 use crate::names::{Id, Label, Name};
-use crate::problem::Across;
+use crate::problem::RepositoriesProblem;
 use crate::store::{Locked, State, Teammate, seat};
 
 /// The state of each repository that is there.
@@ -189,7 +189,7 @@ impl<'t> Snapshot<'t> {
             let mut mates = members.iter().flat_map(Member::mates);
             if let Some(stranger) = mates.find(|mate| mate.set().as_ref() != Some(set)) {
                 let (name, team) = (&stranger.name, &set.layout.team);
-                return Err(Across::NotInThisTeam { name, team }.into());
+                return Err(RepositoriesProblem::NotInThisTeam { name, team }.into());
             }
         }
         let is_unknown = |name: &&Name| members.iter().all(|member| member.name != *name);
@@ -225,7 +225,7 @@ impl<'t> Snapshot<'t> {
                 let path = seat::below(mate.home(), place);
                 if member.mate_in(repository).is_none() && path.join(".git").exists() {
                     let away = mate.out().join(path.file_name().unwrap_or_default());
-                    let problem = Across::WorktreeLost {
+                    let problem = RepositoriesProblem::WorktreeLost {
                         name: member.name,
                         left: Some([&path, &away]),
                     };

@@ -6,7 +6,7 @@ use super::request::Request;
 use crate::error::Result;
 use crate::git::{self, Head, Location, Oid};
 use crate::names::{Branch, Name};
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::{State, Teammate};
 use crate::system::disk;
 use crate::team::{Repository, WorktreeGitDir};
@@ -43,7 +43,7 @@ impl Adoption {
             return Ok(None);
         };
         let path = &disk::resolve(&repository.cwd.join(typed));
-        let refuse = |why: &str| Err(Start::CannotAdopt { path, why }.into());
+        let refuse = |why: &str| Err(StartProblem::CannotAdopt { path, why }.into());
         let [(name, _)] = &request.teammates[..] else {
             return refuse("it takes exactly one teammate's name");
         };

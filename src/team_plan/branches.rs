@@ -12,7 +12,7 @@ use crate::git::{BranchUse, Head, Location, Oid, RemoteBranch, Repo};
 use crate::hint::Command;
 use crate::hint::Hint;
 use crate::names::Branch;
-use crate::problem::{Shipping, Start};
+use crate::problem::{RemoteProblem, StartProblem};
 use crate::store::{Phase, PullRequest, State, Teammate};
 use crate::team::Repository;
 use crate::text;
@@ -24,7 +24,7 @@ pub fn check_request(state: &State, request: &Request) -> Result<()> {
     };
     match &request.teammates[..] {
         [(name, _)] if state.find(name).is_none_or(|old| old.branch() == *branch) => Ok(()),
-        _ => Err(Shipping::BranchNeedsOne.into()),
+        _ => Err(RemoteProblem::BranchNeedsOne.into()),
     }
 }
 
@@ -50,18 +50,18 @@ pub fn assign(
     repo.check_branch_name(branch)?;
     repo.check_branch_spelling(branch)?;
     if let Some(why) = why_not_allowed(repo, state, mate, branch)? {
-        return Err(Shipping::BranchNotAllowed { branch, why }.into());
+        return Err(RemoteProblem::BranchNotAllowed { branch, why }.into());
     }
     match repo.use_of(branch, &[&mate.lead])? {
         BranchUse::Free => {}
         BranchUse::CheckedOut(checkout) if checkout.top == *mate.path => {}
         BranchUse::CheckedOut(checkout) if checkout.git_dir != checkout.common => {
             let (name, path) = (&mate.name, &checkout.top);
-            return Err(Start::BranchInWorktree { name, branch, path }.into());
+            return Err(StartProblem::BranchInWorktree { name, branch, path }.into());
         }
         _ => {
             let why = "it is checked out elsewhere";
-            return Err(Shipping::BranchNotAllowed { branch, why }.into());
+            return Err(RemoteProblem::BranchNotAllowed { branch, why }.into());
         }
     }
     mate.branch_name = Some(branch.clone());
@@ -127,7 +127,7 @@ fn with_user(repository: &Repository, branch: Branch) -> Result<Branch> {
     let email = repository
         .git()?
         .own_email()
-        .map_err(|_| Shipping::NoUserForBranch)?;
+        .map_err(|_| RemoteProblem::NoUserForBranch)?;
     let (user, host) = email.split_once('@').unwrap_or((&email, ""));
     // GitHub's private addresses have a number in front, as in `1234+ada@users.noreply.github.com`.
     let user = match user.split_once('+') {
@@ -138,7 +138,7 @@ fn with_user(repository: &Repository, branch: Branch) -> Result<Branch> {
     let words = user.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let user = text::join(words.filter(|word| !word.is_empty()), "-").to_lowercase();
     if user.is_empty() {
-        return Err(Shipping::NoUserForBranch.into());
+        return Err(RemoteProblem::NoUserForBranch.into());
     }
     Ok(Branch::new(&branch.as_str().replace("{user}", &user)))
 }

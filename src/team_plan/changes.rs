@@ -14,7 +14,7 @@ use crate::names::{Id, Name};
 use crate::ownership::{Holder, Mode, Origin, Pattern, Verdict};
 use crate::paths::TEAM_FILE;
 use crate::paths::{DiskPath, RepoPath};
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::safety::handover;
 use crate::store::{Teammate, log};
 use crate::system::disk;
@@ -49,7 +49,7 @@ impl TeamPlan<'_> {
 pub(super) fn check_lead(plan: &RepoPlan) -> Result<()> {
     let place = &plan.lead.location.top;
     match git::operation_in(&plan.lead.location.git_dir) {
-        Some(operation) => Err(Checkout::TargetMidOperation { place, operation }.into()),
+        Some(operation) => Err(CheckoutProblem::TargetMidOperation { place, operation }.into()),
         None => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use super::request::{Request, Setup};
 use crate::error::{Error, Result};
 use crate::hint::Hint;
 use crate::ownership::{Mode, Pattern, Search};
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::{State, Teammate};
 use crate::{command, config};
 
@@ -31,7 +31,7 @@ pub fn check_unclaimed(
     for other in state.peers(&mate.target).filter(|peer| peer.id != mate.id) {
         for claim in &other.rights.claims {
             if search.is_inside(pattern, &claim.pattern)? {
-                let problem = Start::PatternWithinClaim {
+                let problem = StartProblem::PatternWithinClaim {
                     name: &mate.name,
                     pattern,
                     other: &other.name,
@@ -54,7 +54,7 @@ pub fn check_caller(
     let refuse = |action: &str| {
         let caller = &caller.name;
         let claim = format!("Files that nobody owns can be taken with `teamtree claim {caller}`.");
-        Err(Error::from(Start::ReservedForLead { caller, action }).hint(claim))
+        Err(Error::from(StartProblem::ReservedForLead { caller, action }).hint(claim))
     };
     if !request.split.is_empty() {
         return refuse("deal files out");
@@ -102,7 +102,7 @@ pub fn check_ports(state: &State, mate: &Teammate, roles: &Roles) -> Result<Vec<
             }
             if !roles.is_empty() && !roles.contains_key(name) {
                 let known = roles.keys().map(|name| name.as_str()).collect();
-                return Err(Start::UnknownPort {
+                return Err(StartProblem::UnknownPort {
                     variable,
                     name,
                     known,

@@ -10,7 +10,7 @@ use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::names::{Id, Name};
 use crate::ownership::Search;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::provision::{OnSetupFailure, Source, WorktreeSpec, provision};
 use crate::remote::owners;
 use crate::safety::rescue::Rescue;
@@ -158,7 +158,7 @@ impl<'a> Comeback<'a> {
         by: Id,
     ) -> Result<Comeback<'a>> {
         if let Some(path) = &access::find_unreadable(&rescue.folder(&repository.store)) {
-            return Err(Start::RescueUnreadable { path }.into());
+            return Err(StartProblem::RescueUnreadable { path }.into());
         }
         let before = &*state;
         let files = text::path(&rescue.files(&repository.store));
@@ -166,7 +166,7 @@ impl<'a> Comeback<'a> {
         let name = &rescue.teammate.name;
         if let Some(namesake) = before.find(name) {
             let (rescue, is_in_review) = (&rescue.id, namesake.ships_by_push());
-            return Err(Error::from(Start::TeammateExists {
+            return Err(Error::from(StartProblem::TeammateExists {
                 name,
                 rescue,
                 is_in_review,

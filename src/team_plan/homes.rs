@@ -12,7 +12,7 @@ use crate::config::TeamFile;
 use crate::error::{Error, Result};
 use crate::names::{Id, Name};
 use crate::paths::TEAM_FILE;
-use crate::problem::{Across, Start};
+use crate::problem::{RepositoriesProblem, StartProblem};
 use crate::store::layers::{files_of_repositories, sparse_folders};
 use crate::store::{RepoSet, Settings, State, Teammate, edits, free_port, split};
 use crate::system::disk;
@@ -40,7 +40,9 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
     let path = &team_file(repository, set, now.first(), request);
     let file_digests = edits::digests(path, Some(set))?;
     let file = match TeamFile::read(path)? {
-        None if request.file.is_some() => return Err(Start::NoTeamFile { file: path }.into()),
+        None if request.file.is_some() => {
+            return Err(StartProblem::NoTeamFile { file: path }.into());
+        }
         file => file.unwrap_or_default(),
     };
     let folder = set.folder();
@@ -58,7 +60,7 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
         .find(|mate| is_changed || mate.set().as_ref() != Some(set))
     {
         let from = &mate.lead_folder();
-        return Err(Across::RepositoriesChanged { from }.into());
+        return Err(RepositoriesProblem::RepositoriesChanged { from }.into());
     }
     let mut names: Vec<&Name> = request.teammates.iter().map(|(name, _)| name).collect();
     names.extend(file.teammates.keys());

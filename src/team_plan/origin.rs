@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::git::{Head, Location, Oid, Repo, WorkTree};
 use crate::names::{Branch, Label, Name};
 use crate::paths::TEAM_FILE;
-use crate::problem::{Across, Shipping, Start};
+use crate::problem::{RemoteProblem, RepositoriesProblem, StartProblem};
 use crate::store::edits::{self, FileDigests};
 use crate::store::{Settings, State, TeamSettings};
 use crate::system::disk;
@@ -67,7 +67,7 @@ pub fn team_settings(
         if request.file.is_some() {
             let caller = &caller.name;
             let action = "choose the team file";
-            return Err(Start::ReservedForLead { caller, action }.into());
+            return Err(StartProblem::ReservedForLead { caller, action }.into());
         }
         return Ok((team_settings, Roles::new()));
     }
@@ -86,7 +86,7 @@ pub fn team_settings(
         return Ok((team_settings, Roles::new()));
     };
     if request.share.is_none() && !file.repos.is_empty() {
-        return Err(Across::RepositoriesChanged { from: lead }.into());
+        return Err(RepositoriesProblem::RepositoriesChanged { from: lead }.into());
     }
     let team_settings = TeamSettings {
         settings: Settings::from(&file),
@@ -110,7 +110,7 @@ fn read_team_file(
     let in_lead = team_settings.lead.join(TEAM_FILE);
     if let Some(file) = team_settings.file.as_deref().filter(|file| !file.exists()) {
         if request.file.is_some() {
-            return Err(Start::NoTeamFile { file }.into());
+            return Err(StartProblem::NoTeamFile { file }.into());
         }
         if in_lead.exists() {
             team_settings.file = None;
@@ -138,7 +138,7 @@ pub fn into(
 pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
     repo.check_branch_name(target)?;
     if target.is_a_teammates() || target.as_str().eq_ignore_ascii_case("teamtree") {
-        return Err(Start::TargetIsReserved { target }.into());
+        return Err(StartProblem::TargetIsReserved { target }.into());
     }
     repo.check_branch_spelling(target)
 }
@@ -167,7 +167,7 @@ impl BaseAndTarget {
         let head = Head::read(&lead.git_dir)?;
         let into_tip = tip_of(into)?;
         let remote_tip = match into.filter(|into| into.is_remote()) {
-            Some(target) => Some(into_tip.ok_or(Shipping::NoSuchRemoteBranch { target })?),
+            Some(target) => Some(into_tip.ok_or(RemoteProblem::NoSuchRemoteBranch { target })?),
             None => None,
         };
         let base_as_branch = typed_base.map(Branch::new);
@@ -180,7 +180,7 @@ impl BaseAndTarget {
             (Some(tip), _) => tip,
             (None, Some(base)) => {
                 let commit = WorkTree(&lead.top).resolve(base)?;
-                commit.ok_or(Start::UnknownBase { base })?
+                commit.ok_or(StartProblem::UnknownBase { base })?
             }
             (None, None) if let Some(tip) = remote_tip => tip,
             (None, None) => default_base(repo, &head, into_tip)?,
@@ -220,7 +220,7 @@ impl BaseAndTarget {
 }
 
 fn default_base(repo: &Repo, head: &Head, into_tip: Option<Oid>) -> Result<Oid> {
-    let head = head.commit.ok_or(Start::NoCommits)?;
+    let head = head.commit.ok_or(StartProblem::NoCommits)?;
     match into_tip {
         // Starting ahead of the target would make the lead's commits count as each teammate's.
         Some(tip) if !repo.contains(tip, head)? => Ok(tip),

@@ -11,7 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, RemoteBranch, Repo};
 use crate::names::Branch;
 use crate::ownership::Mode;
-use crate::problem::Reviewing;
+use crate::problem::ForgeProblem;
 use crate::store::PullRequestState;
 use crate::team::{Progress, Repository, Snapshot};
 use crate::{forge, remote};
@@ -63,7 +63,7 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
         team_settings.settings.forge,
         number,
     )?
-    .ok_or(Reviewing::NoSuchPullRequest { remote, number })?;
+    .ok_or(ForgeProblem::NoSuchPullRequest { remote, number })?;
     if !repo.has_commit(found.head)? {
         repo.fetch(&lead.top, remote, std::slice::from_ref(&found.reference))?;
     }

@@ -11,7 +11,7 @@ use crate::names::Name;
 use crate::ownership::{Holder, Mode, Origin, Pattern};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::store::{State, TeamSettings, Teammate};
 
 /// The teammates that are meant, each with the patterns that the command line gives it.
@@ -39,14 +39,14 @@ pub fn roster(
         roster.extend(existing.map(|mate| (mate.name.clone(), Vec::new())));
     }
     if roster.is_empty() {
-        return Err(Start::NoTeammateNamed.into());
+        return Err(StartProblem::NoTeammateNamed.into());
     }
     let others = state
         .teammates()
         .filter(|mate| !roster.contains_key(&mate.name));
     let total = roster.len() + others.count();
     if total > limits::TEAMMATES {
-        return Err(Start::TooManyTeammates { total }.into());
+        return Err(StartProblem::TooManyTeammates { total }.into());
     }
     Ok(roster)
 }
@@ -124,7 +124,7 @@ fn add_sparse_folders(mate: &mut Teammate, typed: &[String], reader: &Reader) ->
             || !folders.iter().all(|folder| reader.has_folder(folder))
         {
             let warning = reader.doubt(&pattern)?;
-            return Err(Start::SparseWithoutFolder {
+            return Err(StartProblem::SparseWithoutFolder {
                 pattern: &pattern,
                 doubt: warning,
             }
@@ -150,11 +150,11 @@ pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Read
             .is_some_and(|mate| mate.rights.mode == Mode::Write)
     };
     let writers: Vec<&Name> = names.iter().copied().filter(writes).collect();
-    let first = writers.first().ok_or(Start::SplitWithoutWriter)?;
+    let first = writers.first().ok_or(StartProblem::SplitWithoutWriter)?;
     let files: Vec<&RepoPath> = reader.matching(pattern)?.collect();
     if files.is_empty() || pattern.excludes() {
         let warning = reader.doubt(pattern)?;
-        return Err(Start::SplitWithoutFiles {
+        return Err(StartProblem::SplitWithoutFiles {
             pattern,
             doubt: warning,
         }
@@ -169,7 +169,7 @@ pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Read
                 match writers.iter().position(|writer| *writer == owner) {
                     Some(writer) => held[writer] += 1,
                     None => {
-                        return Err(Start::SplitOfOwnedFile {
+                        return Err(StartProblem::SplitOfOwnedFile {
                             pattern,
                             file,
                             owner,

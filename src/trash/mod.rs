@@ -15,7 +15,7 @@ pub use self::last_look::LastLook;
 use crate::error::{Error, Result};
 use crate::names::Id;
 use crate::paths::{DiskPath, RepoPath};
-use crate::problem::Checkout;
+use crate::problem::CheckoutProblem;
 use crate::store::{Lock, Store, set_aside};
 use crate::system::{child, disk};
 
@@ -65,7 +65,7 @@ impl Job {
     /// Does all that is left of the job, and lists what the last look has rescued.
     pub fn finish(&self, store: &Store) -> Result<Vec<RepoPath>> {
         let stuck = |cause: Error| {
-            Checkout::TrashStuck {
+            CheckoutProblem::TrashStuck {
                 folder: &self.folder,
                 cause: cause.message(),
             }

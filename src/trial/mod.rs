@@ -18,7 +18,7 @@ use crate::checkout::home::{self, Due};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::paths::RepoPath;
-use crate::problem::{Across, Trying};
+use crate::problem::{RepositoriesProblem, TrialProblem};
 use crate::safety;
 use crate::store::{Lock, State, Teammate, Worktree};
 use crate::team::{InRepository, RepoId, Repository, Team};
@@ -107,7 +107,7 @@ impl<'a> Trial<'a> {
         let is_of_repository = |member: &&TrialWorktree| member.repository.id == repository.id;
         match self.worktrees.iter().find(is_of_repository) {
             Some(member) => Ok(&member.worktree),
-            None => Err(Across::RepositoryMissing {
+            None => Err(RepositoriesProblem::RepositoryMissing {
                 top: &repository.here.top,
             }
             .into()),
@@ -203,7 +203,7 @@ pub fn remove_unneeded(team: &Team) -> Result<Vec<Error>> {
                 && let Err(cause) = remove(repository, worktree)
             {
                 let folder = &worktree.path;
-                failures.push(Trying::FolderStays { folder, cause }.into());
+                failures.push(TrialProblem::FolderStays { folder, cause }.into());
             }
         }
     }

@@ -26,7 +26,7 @@ use super::payload::{Payload, edit};
 use super::settings::{merge_into, nested_hooks};
 use crate::error::Result;
 use crate::names::{Label, Name};
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::disk;
 
 const AGENT_TEAMS: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
@@ -129,12 +129,14 @@ fn event(payload: &Payload, cwd: &Path) -> Result<Event> {
         "Stop" | "StopFailure" | "SubagentStop" => Event::TurnEnded,
         "SessionEnd" => Event::SessionEnded,
         "WorktreeCreate" => {
-            let name = payload.text("name").ok_or(Agents::CallWithoutWorktree)?;
+            let name = payload
+                .text("name")
+                .ok_or(AgentProblem::CallWithoutWorktree)?;
             Event::CreateWorktree(Name::nearest(&name))
         }
         "WorktreeRemove" => {
             let path = payload.path("worktree_path");
-            Event::RemoveWorktree(path.ok_or(Agents::CallWithoutWorktree)?)
+            Event::RemoveWorktree(path.ok_or(AgentProblem::CallWithoutWorktree)?)
         }
         _ => Event::Other,
     })
@@ -216,7 +218,7 @@ pub fn launch_args_of_lead(
 pub fn redirect_shell(payload: &Payload, command: &ShellCommand) -> Result<Reply> {
     let mut reply = json!({});
     if let Some(line) = shell::rewrite(command) {
-        reply = with_input(payload, "command", &line).ok_or(Agents::UnreadableToolInput)?;
+        reply = with_input(payload, "command", &line).ok_or(AgentProblem::UnreadableToolInput)?;
     }
     if let Some(warning) = shell::fence_warning(command) {
         reply["systemMessage"] = warning.into();
@@ -351,7 +353,8 @@ fn read_settings(cwd: &Path, value: &str) -> Result<Value> {
     let text = if value.trim_start().starts_with('{') {
         value.to_owned()
     } else {
-        disk::read_text(&cwd.join(value))?.ok_or(Agents::NoSettingsFile { file: value })?
+        disk::read_text(&cwd.join(value))?.ok_or(AgentProblem::NoSettingsFile { file: value })?
     };
-    serde_json::from_str(&text).map_err(|cause| Agents::SettingsNotJson { cause: &cause }.into())
+    serde_json::from_str(&text)
+        .map_err(|cause| AgentProblem::SettingsNotJson { cause: &cause }.into())
 }

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::paths::RepoPath;
-use crate::problem::CaseCollision;
+use crate::problem::CaseProblem;
 use crate::spelling::Case;
 use crate::store::Teammate;
 
@@ -45,7 +45,7 @@ pub fn check(
     if pairs.is_empty() {
         return Ok(());
     }
-    Err(CaseCollision::TwinNames {
+    Err(CaseProblem::TwinNames {
         name: &mate.name,
         git: mate.git_command(),
         pairs: &pairs,

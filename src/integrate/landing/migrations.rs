@@ -15,7 +15,7 @@ use super::LandingStep;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
 use crate::paths::RepoPath;
-use crate::problem::Merge;
+use crate::problem::MergeProblem;
 
 /// Longer numbers are dates, and are nobody's "next number".
 const MOST_DIGITS: usize = 6;
@@ -111,7 +111,7 @@ fn check_folder(repo: &Repo, before: Oid, step: &LandingStep, folder: &RepoPath)
                 let new_name = migration.renumbered(migration.number[0] + shift);
                 (folder.join(&migration.name), folder.join(new_name))
             });
-            return Err(Merge::SameMigrationNumber {
+            return Err(MergeProblem::SameMigrationNumber {
                 name: &step.mate.name,
                 git: step.mate.git_command(),
                 rival: folder.join(&rival.name),

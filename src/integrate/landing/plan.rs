@@ -13,7 +13,7 @@ use crate::integrate::gate::Violation;
 use crate::integrate::{RepoStatus, TeammateStatus, gate};
 use crate::names::Name;
 use crate::paths::RepoPath;
-use crate::problem::{Merge, Secret};
+use crate::problem::{MergeProblem, SecretProblem};
 use crate::safety::branch;
 use crate::store::Teammate;
 
@@ -317,7 +317,8 @@ impl LandingPlan {
         left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
         if !leaks.is_empty() {
             let (name, leaks) = (mate_status.name(), &leaks);
-            self.stops.push(Secret::SecretCopied { name, leaks }.into());
+            self.stops
+                .push(SecretProblem::SecretCopied { name, leaks }.into());
         }
         // The stop for an agent that has not finished tells of its files too.
         if !left.is_empty() && mate_status.cut_short.is_none() {
@@ -342,10 +343,10 @@ impl LandingPlan {
             names.push(first.name());
         }
         let Some(target) = first.mate().target.clone() else {
-            return Err(Merge::NoTarget { names }.into());
+            return Err(MergeProblem::NoTarget { names }.into());
         };
         if repo.tip(&target)?.is_none() && repo_status.unborn.as_ref() != Some(&target) {
-            return Err(Merge::TargetGone {
+            return Err(MergeProblem::TargetGone {
                 target: &target,
                 names,
             }
@@ -428,7 +429,7 @@ fn check_none_left_out(
     if missed.is_empty() {
         return Ok(());
     }
-    Err(Merge::SourceLeftOut {
+    Err(MergeProblem::SourceLeftOut {
         name: mate_status.name(),
         missed,
         selected,

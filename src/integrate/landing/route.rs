@@ -19,7 +19,7 @@ use crate::integrate::regenerate::Regeneration;
 use crate::integrate::{RepoStatus, TeammateStatus, case_collisions};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
-use crate::problem::{Checkout, Merge, Trying};
+use crate::problem::{CheckoutProblem, MergeProblem, TrialProblem};
 use crate::store::Teammate;
 use crate::team::Repository;
 use crate::trial::TrialSetting;
@@ -74,7 +74,7 @@ impl LandingStep {
             return Ok(());
         }
         let name = &self.mate.name;
-        Err(Checkout::ChangedMeanwhile { name, during }.into())
+        Err(CheckoutProblem::ChangedMeanwhile { name, during }.into())
     }
 }
 
@@ -171,7 +171,7 @@ impl Route {
             }
         }
         if !leaked.is_empty() {
-            return Err(Trying::RegenerateLeaked { paths: leaked }.into());
+            return Err(TrialProblem::RegenerateLeaked { paths: leaked }.into());
         }
         Ok(tree)
     }
@@ -191,7 +191,7 @@ impl Route {
         if paths.is_empty() {
             return Ok(());
         }
-        Err(Trying::NotRegenerated {
+        Err(TrialProblem::NotRegenerated {
             name: &step.mate.name,
             git: step.mate.git_command(),
             scripts: repo_status
@@ -328,7 +328,7 @@ impl<'a> Incoming<'a> {
                 let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &mate.lead)?;
                 let shared = merger.bases(theirs.tip, tip)?;
                 if !paths.is_empty() && !merger.not_held(&shared, &[so_far])?.is_empty() {
-                    return Err(Merge::AwaitsPull {
+                    return Err(MergeProblem::AwaitsPull {
                         name,
                         target,
                         paths,
@@ -343,7 +343,7 @@ impl<'a> Incoming<'a> {
                 if !merged.conflicts.is_empty() {
                     let other = source.name().as_str();
                     let paths = &merged.conflicts;
-                    return Err(Merge::Conflict {
+                    return Err(MergeProblem::Conflict {
                         name,
                         side: other,
                         other,
@@ -387,7 +387,7 @@ fn conflict_error(
         Some(rival) if with_target.conflicts.is_empty() => rival.mate.name.as_str(),
         _ => route.target.as_str(),
     };
-    Ok(Merge::Conflict {
+    Ok(MergeProblem::Conflict {
         name: mate_status.name(),
         side: other,
         other,

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::integrate::{History, TeammateStatus, Work};
-use crate::problem::Shipping;
+use crate::problem::RemoteProblem;
 use crate::store::{PullRequestState, Teammate};
 
 /// How far a teammate's commits have come on their way to a remote target.
@@ -91,7 +91,7 @@ impl History<'_> {
                 && Work::of(self, mate, own)?.is_to_land()
                 && Work::of(self, mate, pull_request.tip())?.is_to_land()
             {
-                let problem = Shipping::StillOffered {
+                let problem = RemoteProblem::StillOffered {
                     name: &mate.name,
                     place: &pull_request.place,
                     combined: pull_request

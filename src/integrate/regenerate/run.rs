@@ -17,7 +17,7 @@ use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
 use crate::integrate::RepoStatus;
 use crate::inventory::Baseline;
 use crate::paths::RepoPath;
-use crate::problem::Trying;
+use crate::problem::TrialProblem;
 use crate::store::{Teammate, Worktree};
 use crate::system::interrupt;
 use crate::team::{Progress, Repository};
@@ -145,7 +145,7 @@ impl Regeneration<'_> {
         for (path, merges) in stale_files {
             let lost = setbacks(repo, path, merges, repo.file_entry(tree, path)?)?;
             if !lost.is_empty() {
-                return Err(Trying::VersionLost {
+                return Err(TrialProblem::VersionLost {
                     name: &self.model.name,
                     git: self.model.git_command(),
                     target: self.start.short(),
@@ -177,7 +177,7 @@ impl Regeneration<'_> {
             );
             interrupt::check()?;
             let paths = &self.stale.paths();
-            outcome.map_err(|cause| Trying::RegenerateFailed {
+            outcome.map_err(|cause| TrialProblem::RegenerateFailed {
                 paths,
                 folder: &worktree.path,
                 cause: cause.message(),
@@ -215,7 +215,7 @@ impl Regeneration<'_> {
             .collect();
         others.retain(|path| baseline.setup_change(&worktree.path, path).is_none());
         if !others.is_empty() {
-            return Err(Trying::RegenerateStrayed {
+            return Err(TrialProblem::RegenerateStrayed {
                 paths: &self.stale.paths(),
                 others,
                 folder: &worktree.path,

@@ -12,7 +12,7 @@ use super::{RepoStatus, TeammateStatus};
 use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, submodule};
 use crate::paths::RepoPath;
-use crate::problem::Merge;
+use crate::problem::MergeProblem;
 
 impl RepoStatus<'_> {
     /// Refuses new conflict markers in the files that had `conflicts` in the branch's merges. In
@@ -65,7 +65,7 @@ impl RepoStatus<'_> {
         if paths.is_empty() {
             return Ok(None);
         }
-        let problem = Merge::MarkersCommitted {
+        let problem = MergeProblem::MarkersCommitted {
             name: &mate.name,
             git: mate.git_command(),
             paths: &paths,
@@ -91,7 +91,7 @@ impl RepoStatus<'_> {
                 && !submodule::declared_in(repo, work.tip)?.contains(path)
             {
                 let inner = mate.path.join(path).join(".git");
-                let problem = Merge::NestedRepository {
+                let problem = MergeProblem::NestedRepository {
                     name: &mate.name,
                     git: mate.git_command(),
                     path,

@@ -11,7 +11,7 @@ use crate::command;
 use crate::error::{Error, Kind};
 use crate::integrate::{PushState, TeammateStatus, gate};
 use crate::ownership::{Denial, Mode};
-use crate::problem::{Rights, Shipping};
+use crate::problem::{OwnershipProblem, RemoteProblem};
 use crate::safety::Intent;
 
 /// What `cleanup` was told to do about work that has not landed.
@@ -140,7 +140,7 @@ impl CleanupDecision {
         if let Some(PushState::Pushed | PushState::Closed) = mate_status.push_state {
             return CleanupDecision::InReview;
         }
-        let mut unpushed = Error::from(Shipping::Unpushed { name: &mate.name });
+        let mut unpushed = Error::from(RemoteProblem::Unpushed { name: &mate.name });
         if !blockers.is_empty() {
             let hints = blockers.iter().flat_map(Error::problems);
             unpushed = unpushed
@@ -235,5 +235,5 @@ fn intrusion(mate_status: &TeammateStatus, all: &[TeammateStatus]) -> Option<Err
     if intruders.is_empty() {
         return None;
     }
-    Some(Rights::OwnerStays { name, intruders }.into())
+    Some(OwnershipProblem::OwnerStays { name, intruders }.into())
 }

@@ -13,7 +13,7 @@ use crate::integrate::{Permissions, RepoStatus, TeammateStatus, Work};
 use crate::names::Name;
 use crate::ownership::{Denial, Mode, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::{self, Leak, Merge, Owner, Rights, Secret};
+use crate::problem::{self, Leak, MergeProblem, Owner, OwnershipProblem, SecretProblem};
 use crate::store::{State, Teammate};
 use crate::system::processes::Callers;
 use crate::team::Repository;
@@ -60,7 +60,7 @@ fn refuse(
     }
     Error::combine(groups.into_iter().map(|(denial, paths)| {
         if let Denial::OwnerIsChanging { owner } = denial {
-            return Rights::OwnerIsChanging { name, paths, owner }.into();
+            return OwnershipProblem::OwnerIsChanging { name, paths, owner }.into();
         }
         let owner = match denial.owner().and_then(|owner| repo_status?.find(owner)) {
             Some(owner) if paths.iter().any(|path| owner.unlanded.contains(*path)) => {
@@ -69,7 +69,7 @@ fn refuse(
             Some(owner) if owner.unknown().is_none() => Owner::CanGiveThem,
             _ => Owner::Unseen,
         };
-        Rights::MayNotWrite {
+        OwnershipProblem::MayNotWrite {
             name,
             paths,
             denial,
@@ -96,7 +96,7 @@ impl RepoStatus<'_> {
         let mut refusals = Vec::new();
         let name = &mate.name;
         if !leaks.is_empty() {
-            refusals.push(Secret::SecretCommitted { name, leaks }.into());
+            refusals.push(SecretProblem::SecretCommitted { name, leaks }.into());
         }
         refusals.extend(self.secret_in_message(mate_status)?);
         // To hand over a carried file would only help it on its way into history.
@@ -108,7 +108,7 @@ impl RepoStatus<'_> {
         paths.retain(|path| violations.iter().all(|violation| violation.path != **path));
         if !paths.is_empty() {
             refusals.push(
-                Rights::UndoneByReset {
+                OwnershipProblem::UndoneByReset {
                     name: &mate.name,
                     paths,
                 }
@@ -219,7 +219,7 @@ impl RepoStatus<'_> {
                 .secrets()
                 .values_in(repo, work.target, message.as_bytes())?;
             if !found.is_empty() {
-                let problem = Secret::SecretInMessage {
+                let problem = SecretProblem::SecretInMessage {
                     name: mate_status.name(),
                     commit: commit.short(),
                     variables: found.into_iter().filter_map(|(name, _)| name).collect(),
@@ -295,7 +295,7 @@ pub fn ambiguity_problem(mate: &Teammate, work: &Work) -> Option<Error> {
         (Some(ambiguity), Some(target)) => {
             let (name, paths) = (&mate.name, &ambiguity.paths);
             Some(
-                Merge::AwaitsPull {
+                MergeProblem::AwaitsPull {
                     name,
                     target,
                     paths,
@@ -313,15 +313,15 @@ pub fn question(mate: &Teammate, work: &Work, ambiguity: &Ambiguity) -> Error {
     let paths = &ambiguity.paths;
     let commit = ambiguity.commit.short();
     match &mate.target {
-        None => Merge::NoTarget { names: vec![name] }.into(),
-        Some(target) if work.suspected.unanswered.is_empty() => Merge::MayBeCopied {
+        None => MergeProblem::NoTarget { names: vec![name] }.into(),
+        Some(target) if work.suspected.unanswered.is_empty() => MergeProblem::MayBeCopied {
             name,
             target,
             paths,
             commit,
         }
         .into(),
-        Some(target) => Merge::BringsBackDropped {
+        Some(target) => MergeProblem::BringsBackDropped {
             names: &ambiguity.teammates,
             target,
             paths,

@@ -34,7 +34,7 @@ use crate::names::{Branch, Name};
 use crate::ownership::{Denial, Mode};
 use crate::paths::RepoPath;
 use crate::place::{RepoPlace, TeamPath};
-use crate::problem::{Checkout, Leak};
+use crate::problem::{CheckoutProblem, Leak};
 use crate::safety::{self, WorktreeStatus};
 use crate::store::{Landing, State, Teammate};
 use crate::system::processes::Callers;
@@ -105,7 +105,7 @@ impl TeammateStatus {
         };
         let name = &worktree.mate.name;
         let work: Result<Work> =
-            read().map_err(|cause| Checkout::HistoryUnreadable { name, cause }.into());
+            read().map_err(|cause| CheckoutProblem::HistoryUnreadable { name, cause }.into());
         // In the middle of a merge or rebase, what git has staged is other people's.
         let is_mid_operation = worktree
             .inspection()

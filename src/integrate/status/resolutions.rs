@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::git::{Entry, Oid, Repo};
 use crate::integrate::{Link, Merger};
 use crate::paths::RepoPath;
-use crate::problem::Merge;
+use crate::problem::MergeProblem;
 
 /// A line of a commit's message that names a merge as meant, whatever it has done.
 const TRAILER: &str = "Teamtree-Resolved: ";
@@ -104,7 +104,7 @@ impl RepoStatus<'_> {
                 continue;
             }
             let tree = repo.with_entries(repo.tree_of(tip)?, &mended)?;
-            let problem = Merge::ChangesDropped {
+            let problem = MergeProblem::ChangesDropped {
                 name: &mate.name,
                 git: mate.git_command(),
                 paths: &mended.keys().collect::<Vec<_>>(),

@@ -8,7 +8,7 @@ use crate::integrate::{RepoStatus, TeammateStatus};
 use crate::names::Branch;
 use crate::ownership::{Denial, Mode, Pattern, Search, Verdict};
 use crate::paths::RepoPath;
-use crate::problem::Rights;
+use crate::problem::OwnershipProblem;
 use crate::store::{Phase, State, Teammate};
 use crate::system::processes::Callers;
 use crate::team::Repository;
@@ -30,7 +30,7 @@ pub fn check_nothing_stranded(
     for mate_status in &repo_status.mate_statuses {
         let paths = stranded_paths(&repo_status, mate_status, after)?;
         if !paths.is_empty() {
-            let problem = Rights::WouldStrandWork {
+            let problem = OwnershipProblem::WouldStrandWork {
                 name: mate_status.name(),
                 paths,
                 to_merge: repo_status.with_prerequisites(mate_status)?,
@@ -42,7 +42,7 @@ pub fn check_nothing_stranded(
             && may_lose_rights(mate_status.mate(), before, after)?
         {
             refusals.push(
-                Rights::OwnerUnknown {
+                OwnershipProblem::OwnerUnknown {
                     name: mate_status.name(),
                     cause,
                 }

@@ -14,7 +14,7 @@ use crate::integrate::sync_plan::{SyncPlan, SyncStep};
 use crate::integrate::{self, Assumption, RepoStatus, Review, TeammateStatus, case_collisions};
 use crate::ownership::Origin;
 use crate::paths::RepoPath;
-use crate::problem::{Checkout, Merge};
+use crate::problem::{CheckoutProblem, MergeProblem, SyncProblem};
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
 use crate::store::{Import, PullRequest, TargetMove, Teammate, log};
 use crate::team::Team;
@@ -114,7 +114,7 @@ impl<'a> Syncing<'a> {
         let rules = &self.repo_status.history.merger.regenerate;
         let stale = plan.regenerate.paths();
         let commands = rules.commands_for(&mate.lead, &stale);
-        let mut error = Error::from(Merge::ConflictToResolve {
+        let mut error = Error::from(SyncProblem::ConflictToResolve {
             name: &mate.name,
             git: mate.git_command(),
             other: &conflict.label(),
@@ -205,7 +205,7 @@ impl<'a> Syncing<'a> {
                 (Some((name, _)), _) => name.as_str(),
                 (None, branch) => branch.as_ref().map_or("", |branch| branch.as_str()),
             };
-            return Err(Merge::Conflict {
+            return Err(MergeProblem::Conflict {
                 name,
                 side: &conflict.label(),
                 other,
@@ -218,7 +218,7 @@ impl<'a> Syncing<'a> {
             .iter()
             .any(|change| change.is_staged || paths.contains(&change.path))
         {
-            return Err(Merge::EditsWouldMixIn { name }.into());
+            return Err(SyncProblem::EditsWouldMixIn { name }.into());
         }
         Ok(())
     }
@@ -273,7 +273,7 @@ impl<'a> Syncing<'a> {
                 to: tip,
             };
             if move_branch(repository, &change, |_| Ok(()))? == Moved::Overtaken {
-                return Err(Checkout::ChangedMeanwhile {
+                return Err(CheckoutProblem::ChangedMeanwhile {
                     name: &mate.name,
                     during: "the sync",
                 }

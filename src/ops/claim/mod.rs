@@ -25,7 +25,7 @@ use crate::names::Name;
 use crate::ownership::{Denial, Pattern};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
-use crate::problem::Across;
+use crate::problem::RepositoriesProblem;
 use crate::remote::owners;
 use crate::store::{State, Teammate, log, split};
 use crate::system::processes::Callers;
@@ -194,7 +194,7 @@ fn sort_by_repository<'s>(
         {
             Some(worktree) => reached.push((*worktree, list)),
             None => {
-                let problem = Across::WorktreeLost {
+                let problem = RepositoriesProblem::WorktreeLost {
                     name: member.name,
                     left: None,
                 };

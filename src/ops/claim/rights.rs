@@ -7,7 +7,7 @@ use crate::hint::Hint;
 use crate::integrate::check_nothing_stranded;
 use crate::names::Name;
 use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
-use crate::problem::{self, Rights};
+use crate::problem::{self, OwnershipProblem};
 use crate::store::{State, Teammate};
 use crate::team::Repository;
 use crate::{command, text};
@@ -32,7 +32,7 @@ pub(super) fn change_rights(
     }
     match transfer {
         Transfer::Claim if mate.rights.is_task() && repository.caller(&before).is_some() => {
-            return Err(Rights::TaskClaimsNothing { name }.into());
+            return Err(OwnershipProblem::TaskClaimsNothing { name }.into());
         }
         Transfer::Claim => claim(&before, state, mate, patterns)?,
         Transfer::Unclaim => unclaim(state, mate, patterns)?,
@@ -55,7 +55,7 @@ fn check_may_hold(mate: &Teammate) -> Result<()> {
     if mate.rights.mode != Mode::ReadOnly {
         return Ok(());
     }
-    Err(Rights::ReadOnly { name: &mate.name }.into())
+    Err(OwnershipProblem::ReadOnly { name: &mate.name }.into())
 }
 
 /// Records claims in place of the teammate's earlier ones of the same text.
@@ -80,7 +80,7 @@ fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
         if let Some((owner, path)) =
             policy.find_owned(&mut search, pattern, |other| other != name)?
         {
-            return Err(Rights::AlreadyOwned {
+            return Err(OwnershipProblem::AlreadyOwned {
                 name,
                 pattern,
                 owner,
@@ -108,7 +108,7 @@ fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<(
             .count();
         if returned.is_empty() && ended == 0 {
             let claims = mate.rights.claimed_patterns();
-            return Err(Rights::NoSuchClaim {
+            return Err(OwnershipProblem::NoSuchClaim {
                 name: &mate.name,
                 pattern,
                 claims,
@@ -129,7 +129,7 @@ fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
     for pattern in patterns {
         let owned = policy.find_owned(&mut search, pattern, |other| other != name)?;
         if owned.is_none() && !mate.rights.is_task() {
-            return Err(Rights::NothingToShare { name, pattern }.into());
+            return Err(OwnershipProblem::NothingToShare { name, pattern }.into());
         }
     }
     let shares = &mut state.get_mut(name)?.rights.shares;
@@ -172,7 +172,7 @@ fn check_may_give(
         if let Some((owner, path)) = policy.find_owned(&mut search, pattern, |other| {
             other != giver && other != name
         })? {
-            return Err(Rights::NotTheGivers {
+            return Err(OwnershipProblem::NotTheGivers {
                 giver,
                 name,
                 pattern,
@@ -185,7 +185,7 @@ fn check_may_give(
             .find_owned(&mut search, pattern, |other| other == giver)?
             .is_none()
         {
-            return Err(Rights::NothingToGive {
+            return Err(OwnershipProblem::NothingToGive {
                 giver,
                 name,
                 pattern,

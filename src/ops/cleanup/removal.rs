@@ -11,7 +11,7 @@ use crate::ops::merge::Merged;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::place::{RepoPlace, TeamPath};
-use crate::problem::{Checkout, Merge};
+use crate::problem::{CheckoutProblem, MergeProblem};
 use crate::safety::operation::Recording;
 use crate::shipping;
 use crate::shipping::removal::{self, Saved};
@@ -150,7 +150,7 @@ impl Removal<'_> {
                 CleanupDecision::for_review(mate_status, &blockers)
             }
             CleanupDecision::HasCommits if self.merged.stops().next().is_none() => {
-                CleanupDecision::Held(Merge::CommittedMeanwhile { name }.into())
+                CleanupDecision::Held(MergeProblem::CommittedMeanwhile { name }.into())
             }
             decision => decision,
         }
@@ -182,7 +182,7 @@ impl Removal<'_> {
             && self.request.finish != Finish::Discard
         {
             let (name, cause) = (member.name, error.message());
-            let failure = Error::from(Checkout::TeardownFailed { name, cause });
+            let failure = Error::from(CheckoutProblem::TeardownFailed { name, cause });
             entry.reason = Some(failure.message());
             self.errors.push(failure);
             return false;

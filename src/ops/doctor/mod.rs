@@ -15,7 +15,7 @@ use super::Outcome;
 use crate::command;
 use crate::error::{Error, Result};
 use crate::place::RepoPlace;
-use crate::problem::Start;
+use crate::problem::StartProblem;
 use crate::safety::joint;
 use crate::safety::recover::{self, needs_recovery};
 use crate::store::Phase;
@@ -53,7 +53,7 @@ pub fn doctor(team: &Team, effect: Effect) -> Result<Outcome<Report>> {
     };
     doctor.check_across_repositories(team);
     let unfixed: Vec<&Finding> = findings.iter().filter(|finding| !finding.fixed).collect();
-    let problem = Start::DoctorFoundProblems {
+    let problem = StartProblem::DoctorFoundProblems {
         count: unfixed.len(),
         can_fix: effect == Effect::DryRun && unfixed.iter().any(|finding| finding.fixable),
     };

@@ -21,7 +21,7 @@ use self::session::Session;
 use crate::error::Result;
 use crate::hosts::{Event, Host, Identity, Payload, Reply, Verdict, claude};
 use crate::names::Label;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::disk;
 use crate::team::{Options, Team};
 
@@ -54,7 +54,7 @@ pub fn answer(
     let error = match catch_unwind(AssertUnwindSafe(decide)) {
         Ok(Ok(reply)) => return reply,
         Ok(Err(error)) => error,
-        Err(_) => Agents::HookPanicked.into(),
+        Err(_) => AgentProblem::HookPanicked.into(),
     };
     let must_deny = match &event {
         Err(_) | Ok(Event::Edit(_)) => true,

@@ -14,7 +14,7 @@ use crate::hosts::claude;
 use crate::hosts::{Attendance, Event, Identity, Reply, Turn, Verdict};
 use crate::limits::MESSAGE_BYTES;
 use crate::ops::guard::Actor;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::shipping::hand_in;
 use crate::store::{Purpose, State, Teammate};
 use crate::system::session;
@@ -84,7 +84,7 @@ impl<'a> Session<'a> {
             (Event::MoveProcess, Some(mate)) => tools::refuse(
                 repository,
                 mate,
-                Agents::MovesWholeTeam {
+                AgentProblem::MovesWholeTeam {
                     worktree: &mate.path,
                 },
             ),

@@ -9,7 +9,7 @@ use crate::hosts::{Allowed, Reply, ShellCommand, Verdict, claude};
 use crate::inventory::Baseline;
 use crate::ops::guard::{self, Actor};
 use crate::paths::RepoPath;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::{State, Teammate, log, seat};
 use crate::system::disk;
 use crate::team::Repository;
@@ -130,7 +130,7 @@ pub fn shell(
         return Ok(call.reply(refuse(
             repository,
             mate,
-            Agents::SharedStash {
+            AgentProblem::SharedStash {
                 git: mate.git_command(),
             },
         )));
@@ -138,13 +138,17 @@ pub fn shell(
     if let Some(command) = &Allowed::of(state, mate).unnamed_publishing(line)
         && AgentRecord::read(&repository.agents_git_dir(mate)?)?.must_say_done()
     {
-        return Ok(call.reply(refuse(repository, mate, Agents::Publishes { command })));
+        return Ok(call.reply(refuse(
+            repository,
+            mate,
+            AgentProblem::Publishes { command },
+        )));
     }
     if !mate.path.is_dir() {
         return Ok(call.reply(refuse(
             repository,
             mate,
-            Agents::WorktreeGone { name: &mate.name },
+            AgentProblem::WorktreeGone { name: &mate.name },
         )));
     }
     if !call.host.runs_teams {
@@ -172,7 +176,7 @@ pub fn shell(
 }
 
 /// Denies a teammate's tool call, and logs that.
-pub fn refuse(repository: &Repository, mate: &Teammate, problem: Agents) -> Verdict {
+pub fn refuse(repository: &Repository, mate: &Teammate, problem: AgentProblem) -> Verdict {
     let refusal = Error::from(problem);
     let detail = format!("tool: {}", refusal.message());
     repository

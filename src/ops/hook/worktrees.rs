@@ -8,7 +8,7 @@ use crate::hosts::Verdict;
 use crate::integrate::decision::Action;
 use crate::names::Name;
 use crate::ops::{cleanup, up};
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::Purpose;
 use crate::system::disk;
 use crate::system::processes::Callers;
@@ -35,7 +35,7 @@ pub fn remove(call: &Call, path: &Path) -> Result<Verdict> {
     };
     let state = team.first().store.read()?;
     let Some(mate) = state.teammates().find(|mate| *mate.path == **path) else {
-        return Err(Agents::ForeignWorktree { path }.into());
+        return Err(AgentProblem::ForeignWorktree { path }.into());
     };
     if mate.purpose != Purpose::Hosted {
         // The host has only borrowed the worktree of a teammate on the roster.
@@ -50,5 +50,5 @@ pub fn remove(call: &Call, path: &Path) -> Result<Verdict> {
         return Ok(Verdict::Proceed);
     };
     let reason = kept.reason.as_deref().unwrap_or_default();
-    Err(Agents::WorktreeKept { name, path, reason }.into())
+    Err(AgentProblem::WorktreeKept { name, path, reason }.into())
 }

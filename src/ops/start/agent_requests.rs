@@ -11,7 +11,7 @@ use crate::hosts::{Attendance, Host};
 use crate::integrate::RepoStatus;
 use crate::names::Name;
 use crate::ops::sync;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::store::{State, Teammate};
 use crate::system::disk;
 use crate::system::processes::Callers;
@@ -136,7 +136,7 @@ fn lacks_hooks(team: &Team, mate: &Teammate, host: Host) -> Result<bool> {
     let name = &mate.name;
     let files = &command::unseen_host_settings(team.first(), mate)?;
     if !files.is_empty() {
-        return Err(Agents::UnseenHostSettings { name, files }.into());
+        return Err(AgentProblem::UnseenHostSettings { name, files }.into());
     }
     let in_lead = disk::read(&mate.lead_folder().join(host.settings_file))?;
     let in_worktree = disk::read(&mate.folder().join(host.settings_file))?;

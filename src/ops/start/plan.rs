@@ -17,7 +17,7 @@ use crate::hosts::{Attendance, Host};
 use crate::names::Name;
 use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
-use crate::problem::{Agents, Reviewing};
+use crate::problem::{AgentProblem, ForgeProblem};
 use crate::shipping::Verify;
 use crate::store::{Agent, Declared, Purpose, Settings, State, Teammate};
 use crate::team::{Effect, Team};
@@ -129,14 +129,14 @@ impl StartPlan {
         let file = team.first().team_file(&state)?;
         let has_verify = request.guess.as_ref().unwrap_or(&file).verify.is_some();
         if request.race.is_some() && request.rounds.is_some() && !has_verify {
-            return Err(Agents::RaceWithoutVerify.into());
+            return Err(AgentProblem::RaceWithoutVerify.into());
         }
         let mut assignments = Vec::new();
         let mut hosts_in_rotation = request.hosts.iter().copied().cycle();
         for identity in teammates(team, &state, request)? {
             let is_new = state.find(&identity.name).is_none();
             if is_new && request.rounds.is_some() && identity.target.is_none() {
-                return Err(Agents::NowhereToLand.into());
+                return Err(AgentProblem::NowhereToLand.into());
             }
             // With several repositories, any of them may take pull requests.
             let is_local = identity
@@ -145,7 +145,7 @@ impl StartPlan {
                 .is_some_and(|target| !target.is_remote());
             if request.follows && is_local && team.set().is_none() {
                 let name = &identity.name;
-                return Err(Reviewing::NothingToFollow { name }.into());
+                return Err(ForgeProblem::NothingToFollow { name }.into());
             }
             let assignment = Assignment::choose(
                 team,
@@ -159,12 +159,12 @@ impl StartPlan {
             assignments.push(assignment);
         }
         if assignments.is_empty() {
-            return Err(Agents::EmptyTeam.into());
+            return Err(AgentProblem::EmptyTeam.into());
         }
         let needs_panes =
             request.attendance == Attendance::Interactive && !request.in_this_terminal;
         if needs_panes && which::which("tmux").is_err() {
-            return Err(Agents::NoTmux.into());
+            return Err(AgentProblem::NoTmux.into());
         }
         Ok(StartPlan { assignments })
     }
@@ -209,11 +209,11 @@ fn only_installed_host(name: &Name) -> Result<Host> {
         [only] => Ok(only),
         [] => {
             let programs = Host::all().map(|host| host.program).collect();
-            Err(Agents::NoAgentInstalled { programs }.into())
+            Err(AgentProblem::NoAgentInstalled { programs }.into())
         }
         _ => {
             let hosts = installed.iter().map(|host| host.name).collect();
-            Err(Agents::NoAgent { name, hosts }.into())
+            Err(AgentProblem::NoAgent { name, hosts }.into())
         }
     }
 }
@@ -227,7 +227,7 @@ fn command_of(agent: &Agent) -> Result<(Option<Host>, AgentCommand)> {
     let (host, program, options) = match agent {
         Agent::Host(typed) => {
             let hosts = host_names();
-            let host = Host::named(typed).ok_or(Agents::UnknownHost { typed, hosts })?;
+            let host = Host::named(typed).ok_or(AgentProblem::UnknownHost { typed, hosts })?;
             (Some(host), host.program.to_owned(), Vec::new())
         }
         Agent::Command(words) => {
@@ -393,7 +393,7 @@ impl Assignment {
         let name = &self.identity.name;
         let task = self.task.as_deref();
         if task.is_some_and(|task| text::without_nul(task).len() > limits::TASK_BYTES) {
-            return Err(Agents::TaskTooLong { name }.into());
+            return Err(AgentProblem::TaskTooLong { name }.into());
         }
         if !self.step.launches() {
             return Ok(());
@@ -403,12 +403,12 @@ impl Assignment {
             Attendance::Interactive => None,
         };
         if headless_host.is_some() && task.is_none() {
-            return Err(Agents::NoTask { name }.into());
+            return Err(AgentProblem::NoTask { name }.into());
         }
         // A path starts at the worktree, which may not exist yet.
         let program = &self.command.program;
         if !program.contains('/') && which::which(program).is_err() {
-            return Err(Agents::ProgramMissing { program }.into());
+            return Err(AgentProblem::ProgramMissing { program }.into());
         }
         if let Some(host) = headless_host
             && let Some(is_read_only) = host.is_read_only
@@ -417,7 +417,7 @@ impl Assignment {
             let words = self.command.options.iter().chain(&self.command.arguments);
             let arguments: Vec<OsString> = words.map(OsString::from).collect();
             if is_read_only([lead, &self.identity.path], &arguments) {
-                return Err(Agents::HostIsReadOnly {
+                return Err(AgentProblem::HostIsReadOnly {
                     host: host.name,
                     program,
                     lead,

@@ -11,7 +11,7 @@ use crate::integrate::shared_files::SharedFile;
 use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus, Uncommitted};
 use crate::names::{Label, Name};
 use crate::ownership::Mode;
-use crate::problem::Reviewing;
+use crate::problem::ForgeProblem;
 use crate::shipping::{self, Grouping, Lane, ShipRequest, Unit, failures};
 use crate::store::Teammate;
 use crate::team::{InRepository, Member, Snapshot, names_of};
@@ -172,7 +172,7 @@ fn advice_on_review(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> O
     let (mate, name) = (mate_status.mate(), mate_status.name());
     let pull_request = repo_status.history.pull_requests_of(mate).last()?;
     match mate_status.push_state? {
-        PushState::Closed => Error::from(Reviewing::PullRequestClosed { name })
+        PushState::Closed => Error::from(ForgeProblem::PullRequestClosed { name })
             .remedies()
             .into_iter()
             .next(),

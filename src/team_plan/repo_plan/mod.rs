@@ -21,7 +21,7 @@ use crate::inventory::Baseline;
 use crate::names::{Branch, Id, Name};
 use crate::ownership::{Mode, Pattern, Search};
 use crate::patterns::Reader;
-use crate::problem::{Start, doctor_fix};
+use crate::problem::{StartProblem, doctor_fix};
 use crate::safety::recover::needs_recovery;
 use crate::store::{
     Guess, Import, Phase, Purpose, Settings, State, TeamSettings, Teammate, Worktree,
@@ -219,7 +219,7 @@ impl<'t> RepoPlan<'t> {
 
     fn existing_teammate(&self, repo: &Repo, old: &Teammate, inputs: &Inputs) -> Result<Teammate> {
         if old.team != self.team_settings.team || old.lead != self.team_settings.lead {
-            let problem = Start::NameInAnotherTeam {
+            let problem = StartProblem::NameInAnotherTeam {
                 name: &old.name,
                 team: &old.team,
                 lead: &old.lead,
@@ -342,7 +342,7 @@ impl<'t> RepoPlan<'t> {
         if missing.len() == self.members.len() {
             let problem = |mate: &&Teammate| {
                 let name = &mate.name;
-                Error::from(Start::WorktreeMissing {
+                Error::from(StartProblem::WorktreeMissing {
                     name,
                     path: &mate.path,
                 })

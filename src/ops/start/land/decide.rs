@@ -4,7 +4,7 @@
 
 use crate::error::{Error, Problem};
 use crate::names::Name;
-use crate::problem::{Agents, Reviewing};
+use crate::problem::{AgentProblem, ForgeProblem};
 
 /// All that the decision depends on.
 pub struct Observed {
@@ -124,8 +124,8 @@ fn pass_on_review(seen: &Observed, names: &[Name]) -> Action {
     if seen.rounds_used < seen.rounds_allowed {
         return Action::PassOnReview(names.to_vec());
     }
-    let fault = |name: &Name| (name.clone(), Reviewing::ChangesAsked { name }.into());
-    let problem = Agents::OutOfRounds {
+    let fault = |name: &Name| (name.clone(), ForgeProblem::ChangesAsked { name }.into());
+    let problem = AgentProblem::OutOfRounds {
         rounds: seen.rounds_used,
         faults: names.iter().map(fault).collect(),
     };
@@ -198,7 +198,7 @@ fn send_back(seen: &Observed, error: &Error) -> Action {
     }
     if seen.rounds_used >= seen.rounds_allowed {
         let rounds = seen.rounds_used;
-        return Action::GiveUp(Agents::OutOfRounds { rounds, faults }.into());
+        return Action::GiveUp(AgentProblem::OutOfRounds { rounds, faults }.into());
     }
     Action::SendBack(faults)
 }

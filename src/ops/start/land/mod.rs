@@ -35,7 +35,7 @@ use crate::limits::MESSAGE_BYTES;
 use crate::names::Name;
 use crate::ops::{cleanup, push, race, stop, wait};
 use crate::ownership::Mode;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::system::interrupt;
 use crate::team::{self, Effect, Team};
 use crate::{command, text};
@@ -105,7 +105,7 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
             }
             Action::StopAgents => {
                 stop::stop(team.first(), names, Effect::Apply)?;
-                return Err(Agents::LandingInterrupted.into());
+                return Err(AgentProblem::LandingInterrupted.into());
             }
             Action::JudgeRivals => {
                 report.rivals = race::judge(team, &wait::activities(&report.agents))?;

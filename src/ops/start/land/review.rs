@@ -11,7 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::Name;
 use crate::ops::{feedback, sync};
-use crate::problem::Reviewing;
+use crate::problem::ForgeProblem;
 use crate::store::{PullRequest, PullRequestInfo, PullRequestState};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
@@ -192,7 +192,7 @@ impl Follower {
         } else {
             findings
                 .closed
-                .push(Reviewing::PullRequestClosed { name }.into());
+                .push(ForgeProblem::PullRequestClosed { name }.into());
         }
         Ok(())
     }

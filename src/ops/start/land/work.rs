@@ -11,7 +11,7 @@ use crate::names::Name;
 use crate::ops::start::Request;
 use crate::ops::{cleanup, merge, push, race, sync, try_out};
 use crate::ownership::Mode;
-use crate::problem::Agents;
+use crate::problem::AgentProblem;
 use crate::remote;
 use crate::shipping::{self, Grouping, ShipRequest, Verify, commit, failures};
 use crate::store::{State, Teammate};
@@ -85,9 +85,9 @@ pub fn verdict_on_rivals(team: &Team, rivals: &[race::Rival]) -> Result<WorkStat
             .iter()
             .any(|rival| rival.is_done && rival.diffstat.files > 0);
         let problem = if has_work {
-            Agents::RaceWithoutVerify
+            AgentProblem::RaceWithoutVerify
         } else {
-            Agents::NoRivalHasWork
+            AgentProblem::NoRivalHasWork
         };
         return Ok(WorkState::Blocked(problem.into()));
     };
@@ -255,7 +255,7 @@ fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<WorkState>> {
                 let names = writers.iter().map(|mate| &mate.name);
                 let land = command!["teamtree", verb].args(names).arg("--no-verify");
                 WorkState::Blocked(
-                    Agents::GuessedTestsFail {
+                    AgentProblem::GuessedTestsFail {
                         script,
                         cause: verdict,
                         land,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use macro_rules_attribute::macro_rules_derive;
 
-use super::landing::literally;
+use super::merge::literally;
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
@@ -22,7 +22,7 @@ pub enum Occasion {
 
 /// A command has failed in the trial worktree, or cannot be run there.
 #[macro_rules_derive(super::IntoError)]
-pub enum Trying<'a> {
+pub enum TrialProblem<'a> {
     VerifyFailed {
         target: &'a Branch,
         names: Vec<&'a Name>,
@@ -78,10 +78,10 @@ pub enum Trying<'a> {
     },
 }
 
-impl Trying<'_> {
+impl TrialProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Trying::VerifyFailed {
+            TrialProblem::VerifyFailed {
                 target,
                 names,
                 output,
@@ -111,7 +111,7 @@ impl Trying<'_> {
                     Occasion::Try => error,
                 }
             }
-            Trying::Blamed {
+            TrialProblem::Blamed {
                 target,
                 names,
                 below,
@@ -131,7 +131,7 @@ impl Trying<'_> {
                 Error::new(Code::VerifyFailed, message)
                     .suggest("To read the output", command!["cat", output])
             }
-            Trying::RegenerateFailed {
+            TrialProblem::RegenerateFailed {
                 paths,
                 folder,
                 cause,
@@ -140,7 +140,7 @@ impl Trying<'_> {
                 format!("{} could not be regenerated: {cause}", text::list(paths)),
             )
             .hint(format!("The merged files are in {}.", text::path(folder))),
-            Trying::RegenerateStrayed {
+            TrialProblem::RegenerateStrayed {
                 paths,
                 others,
                 folder,
@@ -154,7 +154,7 @@ impl Trying<'_> {
             )
             .suggest("To see how", command!["git", "-C", folder, "diff"])
             .hint("If it is meant to, add those files to [regenerate], and run `teamtree up`."),
-            Trying::VersionLost {
+            TrialProblem::VersionLost {
                 name,
                 git,
                 target,
@@ -184,7 +184,7 @@ impl Trying<'_> {
                     .then(command!["teamtree", "sync", name]);
                 Error::new(Code::Conflict, message).hint(hint)
             }
-            Trying::NotRegenerated {
+            TrialProblem::NotRegenerated {
                 name,
                 git,
                 paths,
@@ -208,26 +208,26 @@ impl Trying<'_> {
                 )
                 .hint(hint)
             }
-            Trying::RegenerateLeaked { paths } => {
+            TrialProblem::RegenerateLeaked { paths } => {
                 let paths = text::list(paths);
                 Error::ownership(format!(
                     "regenerating {paths} has put a carried file's content into it"
                 ))
                 .hint("Change the command under [regenerate], and run `teamtree up`.")
             }
-            Trying::NothingToRun => {
+            TrialProblem::NothingToRun => {
                 Error::usage("--blame needs a command after `--`, or a `verify` in the team file")
             }
-            Trying::NobodyToTry => {
+            TrialProblem::NobodyToTry => {
                 Error::usage("the team has no teammates whose work could be tried")
                     .suggest("To start some", command!["teamtree", "up"])
             }
-            Trying::SeveralTargets { targets } => Error::usage(format!(
+            TrialProblem::SeveralTargets { targets } => Error::usage(format!(
                 "these teammates land on different targets: {}",
                 text::list(targets)
             ))
             .hint("Name the teammates of one target."),
-            Trying::FolderStays { folder, cause } => Error::unfinished(format!(
+            TrialProblem::FolderStays { folder, cause } => Error::unfinished(format!(
                 "the folder of `try`, {}, stays: {}",
                 text::path(folder),
                 cause.message()

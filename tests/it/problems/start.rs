@@ -1,6 +1,6 @@
 //! Problems with starting and restoring teammates.
 
-use teamtree::problem::Start;
+use teamtree::problem::StartProblem;
 
 use super::*;
 
@@ -8,109 +8,109 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(Start::TeamFileExists {
+    examples.add(StartProblem::TeamFileExists {
         file: Path::new("/src/shop/teamtree.toml"),
     });
-    examples.add(Start::NoTeamFile {
+    examples.add(StartProblem::NoTeamFile {
         file: Path::new("/src/shop/teamtree.toml"),
     });
-    examples.add(Start::NoTeammateNamed);
-    examples.add(Start::TooManyTeammates { total: 300 });
-    examples.add(Start::NoCommits);
-    examples.add(Start::BranchInWorktree {
+    examples.add(StartProblem::NoTeammateNamed);
+    examples.add(StartProblem::TooManyTeammates { total: 300 });
+    examples.add(StartProblem::NoCommits);
+    examples.add(StartProblem::BranchInWorktree {
         name: api(),
         branch: &Branch::new("fix"),
         path: Path::new("/src/fix"),
     });
-    examples.add(Start::CannotAdopt {
+    examples.add(StartProblem::CannotAdopt {
         path: lead(),
         why: "it is the main checkout",
     });
-    examples.add(Start::ChangedSinceTaken {
+    examples.add(StartProblem::ChangedSinceTaken {
         paths: paths(),
         saved: Path::new("/src/shop/.git/teamtree/rescues/ID/files"),
     });
-    examples.add(Start::UnknownBase { base: "v2" });
-    examples.add(Start::TargetIsReserved {
+    examples.add(StartProblem::UnknownBase { base: "v2" });
+    examples.add(StartProblem::TargetIsReserved {
         target: &api().branch(),
     });
-    examples.add(Start::NoRoomForWorktrees { lead: lead() });
-    examples.add(Start::RootInsideLead {
+    examples.add(StartProblem::NoRoomForWorktrees { lead: lead() });
+    examples.add(StartProblem::RootInsideLead {
         root: Path::new("/src/shop/team"),
     });
-    examples.add(Start::NameTaken {
+    examples.add(StartProblem::NameTaken {
         name: api(),
         twin: name("API"),
     });
-    examples.add(Start::NameInAnotherTeam {
+    examples.add(StartProblem::NameInAnotherTeam {
         name: api(),
         team: &Some(name("review").clone()),
         lead: lead(),
     });
-    examples.add(Start::FolderInTheWay {
+    examples.add(StartProblem::FolderInTheWay {
         name: api(),
         path: worktree(),
     });
-    examples.add(Start::BranchInTheWay {
+    examples.add(StartProblem::BranchInTheWay {
         name: api(),
         branch: &api().branch(),
     });
-    examples.add(Start::WorktreeMissing {
+    examples.add(StartProblem::WorktreeMissing {
         name: api(),
         path: worktree(),
     });
-    examples.add(Start::UnknownPort {
+    examples.add(StartProblem::UnknownPort {
         variable: "API_URL",
         name: name("apii"),
         known: vec!["api", "web"],
     });
-    examples.add(Start::PatternWithinClaim {
+    examples.add(StartProblem::PatternWithinClaim {
         name: api(),
         pattern: &pattern("api/*.rs"),
         other: web(),
         claim: &pattern("api/"),
     });
-    examples.add(Start::SplitWithoutWriter);
-    examples.add(Start::SplitWithoutFiles {
+    examples.add(StartProblem::SplitWithoutWriter);
+    examples.add(StartProblem::SplitWithoutFiles {
         pattern: &pattern("api/*.rs"),
         doubt: None,
     });
-    examples.add(Start::SparseWithoutFolder {
+    examples.add(StartProblem::SparseWithoutFolder {
         pattern: &pattern("api/*.rs"),
         doubt: None,
     });
-    examples.add(Start::SplitOfOwnedFile {
+    examples.add(StartProblem::SplitOfOwnedFile {
         pattern: &pattern("api/*.rs"),
         file: path(),
         owner: web(),
     });
-    examples.add(Start::ReservedForLead {
+    examples.add(StartProblem::ReservedForLead {
         caller: api(),
         action: "restore a teammate",
     });
-    examples.add(Start::TaskFailed {
+    examples.add(StartProblem::TaskFailed {
         task: "setup",
         name: api(),
         status: 1,
         last_line: Some("npm: command not found"),
     });
-    examples.add(Start::GuardOutranked);
-    examples.add(Start::NoSuchRescue {
+    examples.add(StartProblem::GuardOutranked);
+    examples.add(StartProblem::NoSuchRescue {
         which: "apii",
         known: vec!["api", "web"],
     });
-    examples.add(Start::TeammateExists {
+    examples.add(StartProblem::TeammateExists {
         is_in_review: false,
         name: api(),
         rescue: "20300101-120000-api-0a1b2c3d",
     });
-    examples.add(Start::RescueUnreadable {
+    examples.add(StartProblem::RescueUnreadable {
         path: Path::new("/src/shop/.git/teamtree/rescues/ID/files/notes"),
     });
-    examples.add(Start::DoctorFoundProblems {
+    examples.add(StartProblem::DoctorFoundProblems {
         count: 2,
         can_fix: true,
     });
 
-    examples.assert_cover(Start::KINDS, "starting");
+    examples.assert_cover(StartProblem::KINDS, "start");
 }

@@ -1,6 +1,6 @@
 //! Problems of a team with several repositories.
 
-use teamtree::problem::Across;
+use teamtree::problem::RepositoriesProblem;
 
 use super::*;
 
@@ -9,31 +9,31 @@ fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
     let kit = Path::new("/src/shop/kit");
 
-    examples.add(Across::RepositoryMissing { top: kit });
-    examples.add(Across::RepositoriesOverlap {
+    examples.add(RepositoriesProblem::RepositoryMissing { top: kit });
+    examples.add(RepositoriesProblem::RepositoriesOverlap {
         one: &kit.join("inner"),
         other: kit,
     });
-    examples.add(Across::RepositoriesChanged { from: lead() });
-    examples.add(Across::InNoRepository {
+    examples.add(RepositoriesProblem::RepositoriesChanged { from: lead() });
+    examples.add(RepositoriesProblem::InNoRepository {
         typed: "kti/",
         known: vec!["app".into(), "kit".into()],
     });
-    examples.add(Across::NotInThisTeam {
+    examples.add(RepositoriesProblem::NotInThisTeam {
         name: api(),
         team: name("shop"),
     });
-    examples.add(Across::FolderTooLarge { folder: lead() });
-    examples.add(Across::HalfLanded {
+    examples.add(RepositoriesProblem::FolderTooLarge { folder: lead() });
+    examples.add(RepositoriesProblem::HalfLanded {
         names: &[api().clone()],
         landed: vec!["app".into()],
         left: vec!["kit".into()],
     });
-    examples.add(Across::PartGoesByPush {
+    examples.add(RepositoriesProblem::PartGoesByPush {
         name: api(),
         is_pushed: false,
     });
-    examples.add(Across::WorktreeLost {
+    examples.add(RepositoriesProblem::WorktreeLost {
         name: api(),
         left: None,
     });
@@ -41,10 +41,10 @@ fn each_reads_as_in_its_snapshot() {
         &worktree().join("kit"),
         Path::new("/src/shop.teamtree/api.out/kit"),
     ];
-    examples.add(Across::WorktreeLost {
+    examples.add(RepositoriesProblem::WorktreeLost {
         name: api(),
         left: Some(left),
     });
 
-    examples.assert_cover(Across::KINDS, "across");
+    examples.assert_cover(RepositoriesProblem::KINDS, "repositories");
 }

@@ -8,7 +8,7 @@ use crate::names::Name;
 
 /// A forge cannot be asked, or a pull request has not ended as it should.
 #[macro_rules_derive(super::IntoError)]
-pub enum Reviewing<'a> {
+pub enum ForgeProblem<'a> {
     NoForge,
     /// The forge's program is not installed, or has no login for the host.
     NotLoggedIn {
@@ -35,13 +35,13 @@ pub enum Reviewing<'a> {
     },
 }
 
-impl Reviewing<'_> {
+impl ForgeProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Reviewing::NoForge => Error::usage("the remote is on no forge that teamtree can ask").hint(
+            ForgeProblem::NoForge => Error::usage("the remote is on no forge that teamtree can ask").hint(
                 r#"If it is on one, set `forge = "github"`, `"gitlab"` or `"gitea"` in the team file. Gitea needs `tea login add`."#,
             ),
-            Reviewing::NotLoggedIn { program, host } => {
+            ForgeProblem::NotLoggedIn { program, host } => {
                 let login = match program {
                     "tea" => command!["tea", "login", "add"],
                     _ => command![program, "auth", "login", "--hostname", host],
@@ -49,21 +49,21 @@ impl Reviewing<'_> {
                 Error::failed(format!("{program} is not installed, or not logged in to {host}"))
                     .suggest("To log in", login)
             }
-            Reviewing::ForgeFailed { program, host, cause } => {
+            ForgeProblem::ForgeFailed { program, host, cause } => {
                 Error::failed(format!("{program} got no answer from {host}: {cause}"))
             }
-            Reviewing::NoSuchPullRequest { remote, number } => {
+            ForgeProblem::NoSuchPullRequest { remote, number } => {
                 Error::usage(format!("{remote} has no pull request {number}"))
             }
-            Reviewing::NothingToFollow { name } => Error::usage(format!(
+            ForgeProblem::NothingToFollow { name } => Error::usage(format!(
                 "{name}'s work lands on a local branch, so there is no pull request to follow"
             ))
             .hint(r#"To ship by pull request, set `into = "origin/main"` and `on-push` in the team file."#),
-            Reviewing::ChangesAsked { name } => Error::unfinished(format!(
+            ForgeProblem::ChangesAsked { name } => Error::unfinished(format!(
                 "{name}'s pull request has a failed check, a comment or a conflict"
             ))
             .suggest("To see what is asked", command!["teamtree", "feedback", name]),
-            Reviewing::PullRequestClosed { name } => {
+            ForgeProblem::PullRequestClosed { name } => {
                 Error::unfinished(format!("{name}'s pull request was closed without a merge"))
                     .suggest("To offer the work again", command!["teamtree", "push", name])
                     .suggest("To give it up", command!["teamtree", "cleanup", "--discard", name])

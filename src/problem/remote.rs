@@ -11,7 +11,7 @@ use crate::{command, text};
 
 /// Something stands between the work and a remote, or between two clones.
 #[macro_rules_derive(super::IntoError)]
-pub enum Shipping<'a> {
+pub enum RemoteProblem<'a> {
     RemoteFailed {
         remote: &'a str,
         cause: String,
@@ -109,13 +109,13 @@ fn offline() -> Command {
     command!["teamtree", "--offline"].args(std::env::args_os().skip(1))
 }
 
-impl Shipping<'_> {
+impl RemoteProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Shipping::RemoteFailed { remote, cause } => Error::failed(format!(
+            RemoteProblem::RemoteFailed { remote, cause } => Error::failed(format!(
                 "git could not finish with the remote {remote}: {cause}"
             )),
-            Shipping::OwnersOutOfReach { cause } => Error::ownership(format!(
+            RemoteProblem::OwnersOutOfReach { cause } => Error::ownership(format!(
                 "no new files can be taken without knowing which ones the other clones own: {}",
                 cause.message()
             ))
@@ -123,13 +123,13 @@ impl Shipping<'_> {
                 "To go by what was last heard of them, and have `push` check again",
                 offline(),
             ),
-            Shipping::Offline => {
+            RemoteProblem::Offline => {
                 Error::usage("`push` needs the remote, so it cannot run with --offline")
             }
-            Shipping::NoSuchRemoteBranch { target } => {
+            RemoteProblem::NoSuchRemoteBranch { target } => {
                 Error::usage(format!("the remote has no branch for the target {target}"))
             }
-            Shipping::TargetIsRemote { target, is_new } => {
+            RemoteProblem::TargetIsRemote { target, is_new } => {
                 let mut commands = Vec::new();
                 if is_new {
                     commands.push(command!["teamtree", "up", "--into", target]);
@@ -141,17 +141,17 @@ impl Shipping<'_> {
                 ))
                 .hint(Hint { text, commands })
             }
-            Shipping::TargetIsLocal { name, example } => Error::usage(format!(
+            RemoteProblem::TargetIsLocal { name, example } => Error::usage(format!(
                 "{name}'s work lands on a local branch, so there is nothing to push"
             ))
             .suggest(
                 "To ship by pull request, name a remote's branch",
                 command!["teamtree", "up", "--into", example],
             ),
-            Shipping::WouldPushToTarget { branch } => Error::usage(format!(
+            RemoteProblem::WouldPushToTarget { branch } => Error::usage(format!(
                 "{branch} is the target, and teamtree never pushes to that"
             )),
-            Shipping::RemoteHasMore {
+            RemoteProblem::RemoteHasMore {
                 name,
                 tracking,
                 above,
@@ -163,7 +163,7 @@ impl Shipping<'_> {
                 "To bring that in",
                 command!["teamtree", "sync", name].args(above),
             ),
-            Shipping::BranchReplaced {
+            RemoteProblem::BranchReplaced {
                 name,
                 git,
                 tracking,
@@ -176,7 +176,7 @@ impl Shipping<'_> {
                 git.args(["reset", "--keep", tracking.as_str()]),
             )
             .hint("To offer the work again, under a free name, add --again."),
-            Shipping::StillOffered {
+            RemoteProblem::StillOffered {
                 name,
                 place,
                 combined,
@@ -199,7 +199,7 @@ impl Shipping<'_> {
                 .hints(take_off)
                 .suggest("To give up that branch, with its reviews", delete)
             }
-            Shipping::JointConflicts { place, paths } => {
+            RemoteProblem::JointConflicts { place, paths } => {
                 let (tracking, paths) = (place.tracking(), text::list(paths));
                 let other = format!("{}-2", place.branch);
                 Error::new(
@@ -214,16 +214,16 @@ impl Shipping<'_> {
                     .then(command!["teamtree", "push", "--together", other]),
                 )
             }
-            Shipping::HeldUp { name, below } => Error::unfinished(format!(
+            RemoteProblem::HeldUp { name, below } => Error::unfinished(format!(
                 "{name} is not pushed, since it is stacked on {below}"
             )),
-            Shipping::NoSuchPushRemote { key } => Error::usage(format!(
+            RemoteProblem::NoSuchPushRemote { key } => Error::usage(format!(
                 "git's setting {key} names no remote"
             ))
             .hint(
                 "Add the place with `git remote add`, and put that remote's name into the setting.",
             ),
-            Shipping::HoldsStaleCommits { name } => Error::new(
+            RemoteProblem::HoldsStaleCommits { name } => Error::new(
                 Code::Conflict,
                 format!("{name}'s branch holds commits that have been squashed or dropped"),
             )
@@ -231,17 +231,17 @@ impl Shipping<'_> {
                 "To put its own commits on top of the target",
                 command!["teamtree", "sync", name],
             ),
-            Shipping::Unpushed { name } => {
+            RemoteProblem::Unpushed { name } => {
                 Error::unfinished(format!("{name} has commits that are not pushed"))
                     .suggest("To send the work for review", command!["teamtree", "push"])
             }
-            Shipping::OnPushFailed {
+            RemoteProblem::OnPushFailed {
                 again,
                 branch,
                 cause,
             } => Error::failed(format!("{branch} is pushed, but {cause}"))
                 .suggest("To run `on-push` again", again),
-            Shipping::HeldElsewhere {
+            RemoteProblem::HeldElsewhere {
                 name,
                 pattern,
                 path,
@@ -253,7 +253,7 @@ impl Shipping<'_> {
             .hint(format!(
                 "Ask them to free it. If their clone is gone, it is free from {until} on."
             )),
-            Shipping::OwnershipNeedsRemote { target } => {
+            RemoteProblem::OwnershipNeedsRemote { target } => {
                 let need =
                     "`remote-ownership` needs a target that is on a remote or has an upstream";
                 Error::usage(match target {
@@ -263,24 +263,26 @@ impl Shipping<'_> {
                     None => format!("{need}, and there is no target"),
                 })
             }
-            Shipping::BranchNotAllowed { branch, why } => {
+            RemoteProblem::BranchNotAllowed { branch, why } => {
                 Error::usage(format!("{branch} cannot be a teammate's branch: {why}"))
             }
-            Shipping::BranchNeedsOne => Error::usage("--branch needs exactly one new teammate")
-                .hint("For several, set `branch = \"agents/{name}\"` in the team file."),
-            Shipping::NoUserForBranch => Error::usage(
+            RemoteProblem::BranchNeedsOne => {
+                Error::usage("--branch needs exactly one new teammate")
+                    .hint("For several, set `branch = \"agents/{name}\"` in the team file.")
+            }
+            RemoteProblem::NoUserForBranch => Error::usage(
                 "`branch` has {user} in it, and git's `user.email` gives no name for that",
             )
             .hint("Set it with `git config --global user.email`."),
-            Shipping::MessageWithRebase => Error::usage(
+            RemoteProblem::MessageWithRebase => Error::usage(
                 "with `strategy = \"rebase\"` each commit keeps its own message, so -m has no use",
             ),
-            Shipping::BadRange { typed } => Error::usage(format!(
+            RemoteProblem::BadRange { typed } => Error::usage(format!(
                 "{} is not BASE...HEAD with two commits that this clone has",
                 text::quote(typed)
             ))
             .hint("In CI, fetch the whole history of both."),
-            Shipping::NoTeamFileAt { base } => Error::usage(format!(
+            RemoteProblem::NoTeamFileAt { base } => Error::usage(format!(
                 "there is no teamtree.toml at {}",
                 text::quote(base)
             )),

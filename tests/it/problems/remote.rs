@@ -2,7 +2,7 @@
 
 use teamtree::command;
 use teamtree::git::RemoteBranch;
-use teamtree::problem::Shipping;
+use teamtree::problem::RemoteProblem;
 
 use super::*;
 
@@ -10,90 +10,90 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(Shipping::RemoteFailed {
+    examples.add(RemoteProblem::RemoteFailed {
         remote: "origin",
         cause: "Connection refused".into(),
     });
-    examples.add(Shipping::OwnersOutOfReach {
+    examples.add(RemoteProblem::OwnersOutOfReach {
         cause: Error::failed("git could not finish with the remote origin"),
     });
-    examples.add(Shipping::Offline);
-    examples.add(Shipping::NoSuchRemoteBranch {
+    examples.add(RemoteProblem::Offline);
+    examples.add(RemoteProblem::NoSuchRemoteBranch {
         target: &Branch::remote("origin/main"),
     });
-    examples.add(Shipping::TargetIsRemote {
+    examples.add(RemoteProblem::TargetIsRemote {
         target: &Branch::remote("origin/main"),
         is_new: true,
     });
-    examples.add(Shipping::TargetIsLocal {
+    examples.add(RemoteProblem::TargetIsLocal {
         name: api(),
         example: "origin/main".into(),
     });
-    examples.add(Shipping::WouldPushToTarget { branch: target() });
+    examples.add(RemoteProblem::WouldPushToTarget { branch: target() });
     let place = &RemoteBranch {
         remote: "origin".into(),
         branch: Branch::new("checkout"),
     };
     let tracking = &place.tracking();
     for above in [None, Some(web())] {
-        examples.add(Shipping::RemoteHasMore {
+        examples.add(RemoteProblem::RemoteHasMore {
             name: api(),
             tracking,
             above,
         });
     }
-    examples.add(Shipping::HoldsStaleCommits { name: api() });
-    examples.add(Shipping::BranchReplaced {
+    examples.add(RemoteProblem::HoldsStaleCommits { name: api() });
+    examples.add(RemoteProblem::BranchReplaced {
         name: api(),
         git: git(),
         tracking,
     });
     for combined in [None, Some(&place.branch)] {
-        examples.add(Shipping::StillOffered {
+        examples.add(RemoteProblem::StillOffered {
             name: api(),
             place,
             combined,
         });
     }
-    examples.add(Shipping::JointConflicts {
+    examples.add(RemoteProblem::JointConflicts {
         place,
         paths: &[path().clone()],
     });
-    examples.add(Shipping::HeldUp {
+    examples.add(RemoteProblem::HeldUp {
         name: web(),
         below: api(),
     });
-    examples.add(Shipping::NoSuchPushRemote {
+    examples.add(RemoteProblem::NoSuchPushRemote {
         key: "remote.pushdefault",
     });
-    examples.add(Shipping::NoUserForBranch);
-    examples.add(Shipping::Unpushed { name: api() });
-    examples.add(Shipping::OnPushFailed {
+    examples.add(RemoteProblem::NoUserForBranch);
+    examples.add(RemoteProblem::Unpushed { name: api() });
+    examples.add(RemoteProblem::OnPushFailed {
         again: command!["teamtree", "push", "api"],
         branch: &api().branch(),
         cause: "on-push failed with status 1".into(),
     });
-    examples.add(Shipping::HeldElsewhere {
+    examples.add(RemoteProblem::HeldElsewhere {
         name: api(),
         pattern: &pattern("api/*.rs"),
         path: path().clone(),
         holder: "web in the clone of Lead".into(),
         until: "2030-01-15".into(),
     });
-    examples.add(Shipping::OwnershipNeedsRemote {
+    examples.add(RemoteProblem::OwnershipNeedsRemote {
         target: Some(target()),
     });
-    examples.add(Shipping::OwnershipNeedsRemote { target: None });
-    examples.add(Shipping::BranchNotAllowed {
+    examples.add(RemoteProblem::OwnershipNeedsRemote { target: None });
+    examples.add(RemoteProblem::BranchNotAllowed {
         branch: target(),
         why: "it is the target",
     });
-    examples.add(Shipping::BranchNeedsOne);
-    examples.add(Shipping::MessageWithRebase);
-    examples.add(Shipping::BadRange {
+    examples.add(RemoteProblem::BranchNeedsOne);
+    examples.add(RemoteProblem::MessageWithRebase);
+    examples.add(RemoteProblem::BadRange {
         typed: "main..HEAD",
     });
-    examples.add(Shipping::NoTeamFileAt { base: "v2" });
+    examples.add(RemoteProblem::NoTeamFileAt { base: "v2" });
 
-    examples.assert_cover(Shipping::KINDS, "shipping");
+    examples.assert_cover(RemoteProblem::KINDS, "remote");
 }

@@ -10,7 +10,7 @@ use crate::text;
 
 /// Git would keep two names apart that the disk takes for one.
 #[macro_rules_derive(super::IntoError)]
-pub enum CaseCollision<'a> {
+pub enum CaseProblem<'a> {
     BranchMisspelled {
         typed: &'a Branch,
         stored: String,
@@ -24,14 +24,14 @@ pub enum CaseCollision<'a> {
     },
 }
 
-impl CaseCollision<'_> {
+impl CaseProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            CaseCollision::BranchMisspelled { typed, stored } => Error::usage(format!(
+            CaseProblem::BranchMisspelled { typed, stored } => Error::usage(format!(
                 "this repository cannot tell the branch {typed} from {stored}"
             ))
             .hint(format!("Write it as {stored}, or choose another name.")),
-            CaseCollision::TwinNames { name, git, pairs } => {
+            CaseProblem::TwinNames { name, git, pairs } => {
                 let listed = pairs.iter().map(|(new, old)| format!("{new} beside {old}"));
                 let (first_new, _) = &pairs[0];
                 Error::new(

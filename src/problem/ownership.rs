@@ -5,7 +5,7 @@ use std::path::Path;
 
 use macro_rules_attribute::macro_rules_derive;
 
-use super::landing::literally;
+use super::merge::literally;
 use crate::error::Error;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
@@ -15,7 +15,7 @@ use crate::{command, text};
 
 /// Someone has done, or is about to do, what is not theirs to do.
 #[macro_rules_derive(super::IntoError)]
-pub enum Rights<'a> {
+pub enum OwnershipProblem<'a> {
     MayNotWrite {
         name: &'a Name,
         paths: Vec<&'a RepoPath>,
@@ -246,31 +246,31 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, owner_state:
         .hints(ask)
 }
 
-impl Rights<'_> {
+impl OwnershipProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Rights::MayNotWrite {
+            OwnershipProblem::MayNotWrite {
                 name,
                 paths,
                 denial,
                 owner,
             } => may_not_write(name, &paths, denial, owner),
-            Rights::OwnerIsChanging { name, paths, owner } => Error::ownership(format!(
+            OwnershipProblem::OwnerIsChanging { name, paths, owner } => Error::ownership(format!(
                 "{name} has changed {}, which {owner} owns and is changing too",
                 text::list(&paths)
             ))
             .hint(share(owner, transfer_command("give", name, &paths))),
-            Rights::TaskClaimsNothing { name } => {
+            OwnershipProblem::TaskClaimsNothing { name } => {
                 Error::ownership(format!("{name} is a task, and claims nothing"))
                     .hint("It may write any file but the team file, without a claim.")
             }
-            Rights::NothingToDrop { name, path } => {
+            OwnershipProblem::NothingToDrop { name, path } => {
                 Error::usage(format!("{name} has no unlanded change to {path}")).suggest(
                     "To list its files",
                     command!["teamtree", "diff", name, "--name-only"],
                 )
             }
-            Rights::UndoneByReset { name, paths } => Error::ownership(format!(
+            OwnershipProblem::UndoneByReset { name, paths } => Error::ownership(format!(
                 "{name}'s `git reset` has undone the changes of others to {}",
                 text::list(paths)
             ))
@@ -278,11 +278,11 @@ impl Rights<'_> {
                 "To put them back, and keep its own",
                 command!["teamtree", "drop", name],
             ),
-            Rights::ReadOnly { name } => Error::ownership(format!(
+            OwnershipProblem::ReadOnly { name } => Error::ownership(format!(
                 "{name} is read-only, so it can own and land nothing"
             ))
             .hint(let_write(name)),
-            Rights::OwnerStays { name, intruders } => Error::ownership(format!(
+            OwnershipProblem::OwnerStays { name, intruders } => Error::ownership(format!(
                 "{name} is kept, because {} has changed files that it owns",
                 text::list(&intruders)
             ))
@@ -290,7 +290,7 @@ impl Rights<'_> {
                 "To see which, and what to do",
                 command!["teamtree", "check"].args(intruders),
             ),
-            Rights::WouldStrandWork {
+            OwnershipProblem::WouldStrandWork {
                 name,
                 paths,
                 to_merge,
@@ -314,20 +314,20 @@ impl Rights<'_> {
                 ))
                 .suggest(text, land)
             }
-            Rights::OwnerUnknown { name, cause } => Error::ownership(format!(
+            OwnershipProblem::OwnerUnknown { name, cause } => Error::ownership(format!(
                 "{name} keeps its files while its changes are unknown. {}",
                 cause.message()
             ))
             .hints(cause.remedies()),
-            Rights::NotForAnother { caller, other, act } => Error::ownership(format!(
+            OwnershipProblem::NotForAnother { caller, other, act } => Error::ownership(format!(
                 "{caller} cannot {act} for {other}; only {other} or the lead can"
             ))
             .hint(AS_THE_LEAD),
-            Rights::OnlyTheLead { caller, act } => Error::ownership(format!(
+            OwnershipProblem::OnlyTheLead { caller, act } => Error::ownership(format!(
                 "{caller} is a teammate, and only the lead can {act}"
             ))
             .hint(AS_THE_LEAD),
-            Rights::AlreadyOwned {
+            OwnershipProblem::AlreadyOwned {
                 name,
                 pattern,
                 owner,
@@ -339,7 +339,7 @@ impl Rights<'_> {
                 owner,
                 command!["teamtree", "give", name].pattern(&pattern.text),
             )),
-            Rights::NotTheGivers {
+            OwnershipProblem::NotTheGivers {
                 giver,
                 name,
                 pattern,
@@ -352,7 +352,7 @@ impl Rights<'_> {
                 owner,
                 command!["teamtree", "give", name].pattern(&pattern.text),
             )),
-            Rights::NothingToGive {
+            OwnershipProblem::NothingToGive {
                 giver,
                 name,
                 pattern,
@@ -360,14 +360,14 @@ impl Rights<'_> {
                 format!("To take what nobody owns, {name} runs"),
                 command!["teamtree", "claim", name].pattern(&pattern.text),
             ),
-            Rights::NothingToShare { name, pattern } => {
+            OwnershipProblem::NothingToShare { name, pattern } => {
                 Error::ownership(format!("no other teammate owns anything under `{pattern}`"))
                     .suggest(
                         "To take what nobody owns",
                         command!["teamtree", "claim", name].pattern(&pattern.text),
                     )
             }
-            Rights::NoSuchClaim {
+            OwnershipProblem::NoSuchClaim {
                 name,
                 pattern,
                 claims,
@@ -380,7 +380,7 @@ impl Rights<'_> {
                 };
                 Error::usage(format!("{name} has no claim within `{pattern}`")).hint(known)
             }
-            Rights::WrongFolder {
+            OwnershipProblem::WrongFolder {
                 name,
                 home,
                 file,
@@ -392,16 +392,16 @@ impl Rights<'_> {
                 text::path(home)
             ))
             .hint(format!("Read and edit {} instead.", text::path(own_copy))),
-            Rights::GitsOwnFile { file } => Error::ownership(format!(
+            OwnershipProblem::GitsOwnFile { file } => Error::ownership(format!(
                 "{} belongs to the repository that all teammates share, \
                  and is not to be edited",
                 text::path(file)
             )),
-            Rights::LeadInWorktree { name, file } => {
+            OwnershipProblem::LeadInWorktree { name, file } => {
                 Error::ownership(format!("{} is in {name}'s worktree", text::path(file)))
                     .hint(format!("Ask {name} to make the change."))
             }
-            Rights::LeadEditsOwned {
+            OwnershipProblem::LeadEditsOwned {
                 owner,
                 path,
                 theirs,

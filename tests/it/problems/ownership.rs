@@ -1,7 +1,7 @@
 //! Problems with who may write a file or run a command.
 
 use teamtree::ownership::Denial;
-use teamtree::problem::{Checkout, Owner, Rights};
+use teamtree::problem::{CheckoutProblem, Owner, OwnershipProblem};
 
 use super::*;
 
@@ -9,14 +9,14 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(Rights::OwnerIsChanging {
+    examples.add(OwnershipProblem::OwnerIsChanging {
         name: web(),
         paths: vec![path()],
         owner: api(),
     });
-    examples.add(Rights::TaskClaimsNothing { name: web() });
+    examples.add(OwnershipProblem::TaskClaimsNothing { name: web() });
 
-    examples.add(Rights::MayNotWrite {
+    examples.add(OwnershipProblem::MayNotWrite {
         name: web(),
         paths: vec![path()],
         denial: &Denial::Owned {
@@ -24,7 +24,7 @@ fn each_reads_as_in_its_snapshot() {
         },
         owner: Owner::CanGiveThem,
     });
-    examples.add(Rights::MayNotWrite {
+    examples.add(OwnershipProblem::MayNotWrite {
         name: web(),
         paths: vec![path()],
         denial: &Denial::Owned {
@@ -32,13 +32,13 @@ fn each_reads_as_in_its_snapshot() {
         },
         owner: Owner::HasChangedThem,
     });
-    examples.add(Rights::MayNotWrite {
+    examples.add(OwnershipProblem::MayNotWrite {
         name: api(),
         paths: vec![path()],
         denial: &Denial::Unowned,
         owner: Owner::CanGiveThem,
     });
-    examples.add(Rights::MayNotWrite {
+    examples.add(OwnershipProblem::MayNotWrite {
         name: api(),
         paths: vec![path()],
         denial: &Denial::Contested {
@@ -46,7 +46,7 @@ fn each_reads_as_in_its_snapshot() {
         },
         owner: Owner::CanGiveThem,
     });
-    examples.add(Rights::MayNotWrite {
+    examples.add(OwnershipProblem::MayNotWrite {
         name: api(),
         paths: vec![path()],
         denial: &Denial::OwnedElsewhere {
@@ -55,96 +55,96 @@ fn each_reads_as_in_its_snapshot() {
         },
         owner: Owner::CanGiveThem,
     });
-    examples.add(Rights::MayNotWrite {
+    examples.add(OwnershipProblem::MayNotWrite {
         name: api(),
         paths: vec![path()],
         denial: &Denial::ReadOnly,
         owner: Owner::CanGiveThem,
     });
-    examples.add(Rights::NothingToDrop {
+    examples.add(OwnershipProblem::NothingToDrop {
         name: api(),
         path: path(),
     });
-    examples.add(Rights::UndoneByReset {
+    examples.add(OwnershipProblem::UndoneByReset {
         name: api(),
         paths: vec![path()],
     });
-    examples.add(Rights::ReadOnly { name: api() });
-    examples.add(Rights::OwnerStays {
+    examples.add(OwnershipProblem::ReadOnly { name: api() });
+    examples.add(OwnershipProblem::OwnerStays {
         name: api(),
         intruders: vec![web()],
     });
-    examples.add(Rights::WouldStrandWork {
+    examples.add(OwnershipProblem::WouldStrandWork {
         name: api(),
         paths: vec![path()],
         to_merge: vec![api()],
         needs_commit: true,
         by_push: false,
     });
-    examples.add(Rights::OwnerUnknown {
+    examples.add(OwnershipProblem::OwnerUnknown {
         name: api(),
-        cause: Checkout::BranchGone { name: api() }.into(),
+        cause: CheckoutProblem::BranchGone { name: api() }.into(),
     });
-    examples.add(Rights::NotForAnother {
+    examples.add(OwnershipProblem::NotForAnother {
         caller: api(),
         other: web(),
         act: "clean up",
     });
-    examples.add(Rights::OnlyTheLead {
+    examples.add(OwnershipProblem::OnlyTheLead {
         caller: api(),
         act: "run gc",
     });
-    examples.add(Rights::AlreadyOwned {
+    examples.add(OwnershipProblem::AlreadyOwned {
         name: web(),
         pattern: &pattern("api/*.rs"),
         owner: api(),
         path: path().clone(),
     });
-    examples.add(Rights::NotTheGivers {
+    examples.add(OwnershipProblem::NotTheGivers {
         giver: name("docs"),
         name: web(),
         pattern: &pattern("api/*.rs"),
         owner: api(),
         path: path().clone(),
     });
-    examples.add(Rights::NothingToGive {
+    examples.add(OwnershipProblem::NothingToGive {
         giver: web(),
         name: api(),
         pattern: &pattern("api/*.rs"),
     });
-    examples.add(Rights::NothingToShare {
+    examples.add(OwnershipProblem::NothingToShare {
         name: api(),
         pattern: &pattern("api/*.rs"),
     });
-    examples.add(Rights::NoSuchClaim {
+    examples.add(OwnershipProblem::NoSuchClaim {
         name: api(),
         pattern: &pattern("api/*.rs"),
         claims: vec!["docs/".into()],
     });
-    examples.add(Rights::NoSuchClaim {
+    examples.add(OwnershipProblem::NoSuchClaim {
         name: api(),
         pattern: &pattern("api/*.rs"),
         claims: Vec::new(),
     });
-    examples.add(Rights::WrongFolder {
+    examples.add(OwnershipProblem::WrongFolder {
         name: api(),
         home: worktree(),
         file: Path::new("/src/shop/api/routes.rs"),
         place: "the lead checkout".into(),
         own_copy: Path::new(OWN_COPY),
     });
-    examples.add(Rights::GitsOwnFile {
+    examples.add(OwnershipProblem::GitsOwnFile {
         file: Path::new("/src/shop/.git/config"),
     });
-    examples.add(Rights::LeadInWorktree {
+    examples.add(OwnershipProblem::LeadInWorktree {
         name: api(),
         file: Path::new(OWN_COPY),
     });
-    examples.add(Rights::LeadEditsOwned {
+    examples.add(OwnershipProblem::LeadEditsOwned {
         owner: api(),
         path: path(),
         theirs: Path::new(OWN_COPY),
     });
 
-    examples.assert_cover(Rights::KINDS, "rights");
+    examples.assert_cover(OwnershipProblem::KINDS, "ownership");
 }

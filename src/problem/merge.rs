@@ -1,4 +1,4 @@
-//! Problems that stop a merge, a sync or an undo.
+//! Problems that keep work from being merged.
 
 use std::path::Path;
 
@@ -12,27 +12,13 @@ use crate::{command, text};
 
 /// Work cannot be brought together as it is.
 #[macro_rules_derive(super::IntoError)]
-pub enum Merge<'a> {
+pub enum MergeProblem<'a> {
     /// `side` says what the conflict is with, and `other` is the argument of `--with` for it.
     Conflict {
         name: &'a Name,
         side: &'a str,
         other: &'a str,
         paths: &'a [RepoPath],
-    },
-    /// `sync --with` has left a conflict in the worktree, as it was asked to.
-    ConflictToResolve {
-        name: &'a Name,
-        git: Command,
-        other: &'a str,
-        paths: &'a [RepoPath],
-        /// The files to make again once the conflict is resolved, and the scripts that do so.
-        regenerate: (&'a [RepoPath], Vec<&'a str>),
-        /// Whether a review is only taken in once `sync` has run again.
-        needs_another_sync: bool,
-    },
-    EditsWouldMixIn {
-        name: &'a Name,
     },
     /// The result depends on whether a commit of the target is a copy of the teammate's work.
     MayBeCopied {
@@ -115,36 +101,9 @@ pub enum Merge<'a> {
     CommittedMeanwhile {
         name: &'a Name,
     },
-    WithNeedsOne,
-    WithWrongTeammate {
-        name: &'a Name,
-    },
-    WithWrongWayRound {
-        name: &'a Name,
-        other: &'a Name,
-    },
-    NothingToUndo {
-        other_team: Option<&'a Name>,
-    },
-    MovedSinceMerge {
-        target: &'a Branch,
-        range: String,
-        removed: Vec<&'a Name>,
-        team: Option<&'a Name>,
-    },
-    RevertConflicts {
-        target: &'a Branch,
-        paths: &'a [RepoPath],
-    },
-    /// The landing in `range` is reverted, and the teammate's part does not apply to its branch.
-    NotHandedBack {
-        name: &'a Name,
-        paths: &'a [RepoPath],
-        range: String,
-    },
 }
 
-fn conflict(message: String) -> Error {
+pub(super) fn conflict(message: String) -> Error {
     Error::new(Code::Conflict, message)
 }
 
@@ -155,7 +114,10 @@ fn pull(target: &Branch) -> Hint {
     )
 }
 
-fn sync_assuming<'a>(names: impl IntoIterator<Item = &'a Name>, assumption: &str) -> Command {
+pub(super) fn sync_assuming<'a>(
+    names: impl IntoIterator<Item = &'a Name>,
+    assumption: &str,
+) -> Command {
     command!["teamtree", "sync"]
         .args(names)
         .in_this_repository()
@@ -189,26 +151,14 @@ pub fn leave_base_out(name: &Name, git: Command, target: &Branch, base: String) 
     )
 }
 
-pub fn clear_undone(name: &Name, git: Command, onto: String, cut: String) -> Hint {
-    Hint::run(
-        format!("{name} had synced the withdrawn work. To clear it"),
-        git.args(["rebase", "--onto", &onto, &cut]),
-    )
-}
-
-pub fn clear_dropped(name: &Name) -> Hint {
-    let text = format!("{name} had synced the withdrawn work. To clear it");
-    Hint::run(text, sync_assuming([name], "landed"))
-}
-
 fn merge_by_hand(merge: Command) -> Hint {
     Hint::run("To merge with git, and look at the result", merge)
 }
 
-impl Merge<'_> {
+impl MergeProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Merge::Conflict {
+            MergeProblem::Conflict {
                 name,
                 side,
                 other,
@@ -223,46 +173,7 @@ impl Merge<'_> {
                     .in_this_repository()
                     .args(["--with", other]),
             ),
-            Merge::ConflictToResolve {
-                needs_another_sync,
-                name,
-                git,
-                other,
-                paths,
-                regenerate: (generated, scripts),
-            } => {
-                let all = [paths, generated].concat();
-                let add = if all.len() > text::LISTED {
-                    git.clone().args(["add", "--update"])
-                } else {
-                    literally(git.clone(), &all)
-                        .args(["add", "--all", "--"])
-                        .args(&all)
-                };
-                let commit = git.clone().args(["commit", "--no-edit"]);
-                let run = |script| {
-                    command!["teamtree", "run", name]
-                        .in_this_repository()
-                        .args(["--", "sh", "-ec", script])
-                };
-                let mut commands: Vec<Command> = scripts.into_iter().map(run).collect();
-                commands.extend([add, commit]);
-                if needs_another_sync {
-                    commands.push(command!["teamtree", "sync", name]);
-                }
-                let text = "Edit those files, and then".into();
-                conflict(format!(
-                    "{name} has a conflict with {other} to resolve in {}",
-                    text::list(paths)
-                ))
-                .hint(Hint { text, commands })
-                .suggest("To call it off", git.args(["merge", "--abort"]))
-            }
-            Merge::EditsWouldMixIn { name } => Error::unfinished(format!(
-                "{name} has uncommitted work that would get mixed into the merge"
-            ))
-            .hint("Commit it, and run this again."),
-            Merge::MayBeCopied {
+            MergeProblem::MayBeCopied {
                 name,
                 target,
                 paths,
@@ -278,7 +189,7 @@ impl Merge<'_> {
                 sync_assuming([name], "landed"),
             )
             .suggest("To merge as plain git would", sync_assuming([name], "new")),
-            Merge::BringsBackDropped {
+            MergeProblem::BringsBackDropped {
                 names,
                 target,
                 paths,
@@ -295,7 +206,7 @@ impl Merge<'_> {
                 sync_assuming(&names[..1], "new"),
             )
             .hints(can_pull.then(|| pull(target))),
-            Merge::AwaitsPull {
+            MergeProblem::AwaitsPull {
                 name,
                 target,
                 paths,
@@ -304,7 +215,7 @@ impl Merge<'_> {
                 text::list(paths)
             ))
             .hint(pull(target)),
-            Merge::SourceLeftOut {
+            MergeProblem::SourceLeftOut {
                 name,
                 missed,
                 selected,
@@ -319,7 +230,7 @@ impl Merge<'_> {
                     .args(missed)
                     .args(selected),
             ),
-            Merge::MarkersCommitted { name, git, paths } => {
+            MergeProblem::MarkersCommitted { name, git, paths } => {
                 let commit = git.args(["commit", "--all", "--message", "Resolve the conflict"]);
                 conflict(format!(
                     "{name} has committed conflict markers in {}",
@@ -327,7 +238,7 @@ impl Merge<'_> {
                 ))
                 .suggest("Edit those files, and then", commit)
             }
-            Merge::ChangesDropped {
+            MergeProblem::ChangesDropped {
                 name,
                 git,
                 paths,
@@ -360,38 +271,38 @@ impl Merge<'_> {
                 })
                 .suggest("If that was meant", confirm)
             }
-            Merge::SameMigrationNumber {
+            MergeProblem::SameMigrationNumber {
                 name,
                 git,
                 rival,
                 renames,
             } => same_migration_number(name, git, &rival, &renames),
-            Merge::NestedRepository {
+            MergeProblem::NestedRepository {
                 name,
                 git,
                 path,
                 inner,
                 out,
             } => nested_repository(name, git, path, inner, out),
-            Merge::NoTarget { names } => Error::unfinished(format!(
+            MergeProblem::NoTarget { names } => Error::unfinished(format!(
                 "there is no target branch for {}",
                 text::list(&names)
             ))
             .hint(name_a_target(&names)),
-            Merge::TargetGone { target, names } => {
+            MergeProblem::TargetGone { target, names } => {
                 Error::unfinished(format!("the target branch {target} no longer exists"))
                     .hint(name_a_target(&names))
             }
-            Merge::TargetKeepsMoving { attempts } => Error::new(
+            MergeProblem::TargetKeepsMoving { attempts } => Error::new(
                 Code::InTheWay,
                 format!("the target moved during each of {attempts} attempts"),
             )
             .hint("Run this again when nobody is committing to it."),
-            Merge::BranchBusy { branch } => {
+            MergeProblem::BranchBusy { branch } => {
                 Error::failed(format!("another teamtree command is moving {branch}"))
                     .hint("Wait for it to end.")
             }
-            Merge::ResultLacksWork {
+            MergeProblem::ResultLacksWork {
                 name,
                 paths,
                 by_hand,
@@ -400,62 +311,15 @@ impl Merge<'_> {
                 text::list(paths)
             ))
             .hints(by_hand.map(merge_by_hand)),
-            Merge::ResultUnexplained { paths, by_hand } => conflict(format!(
+            MergeProblem::ResultUnexplained { paths, by_hand } => conflict(format!(
                 "the result would change {}, which no owner has changed",
                 text::list(paths)
             ))
             .hints(by_hand.map(merge_by_hand)),
-            Merge::CommittedMeanwhile { name } => {
+            MergeProblem::CommittedMeanwhile { name } => {
                 Error::unfinished(format!("{name} committed more during the merge"))
                     .suggest("To land that too", command!["teamtree", "cleanup", name])
             }
-            Merge::WithNeedsOne => {
-                Error::usage("--with needs exactly one teammate's name, and --assume at least one").suggest(
-                    "For example",
-                    command!["teamtree", "sync", "tests", "--with", "backend"],
-                )
-            }
-            Merge::WithWrongTeammate { name } => Error::usage(format!(
-                "{name} can build only on another teammate who writes for the same target"
-            )),
-            Merge::WithWrongWayRound { name, other } => Error::usage(format!(
-                "{other} is after {name}, so the conflict is {other}'s to resolve"
-            ))
-            .suggest(
-                "To do so",
-                command!["teamtree", "sync", other]
-                    .in_this_repository()
-                    .arg("--with")
-                    .arg(name),
-            ),
-            Merge::NothingToUndo { other_team } => Error::failed(
-                "there is no merge or cleanup to undo",
-            )
-            .hints(other_team.map(|team| {
-                Hint::run(
-                    format!("The team {team} has one"),
-                    command!["teamtree", "undo", "--team", team],
-                )
-            })),
-            Merge::MovedSinceMerge {
-                target,
-                range,
-                removed,
-                team,
-            } => moved_since_merge(target, range, &removed, team),
-            Merge::RevertConflicts { target, paths } => conflict(format!(
-                "later commits on {target} have changed the same lines of {}, so the merge is not reverted",
-                text::list(paths)
-            ))
-            .hint("Revert those commits first, or take the work out by hand."),
-            Merge::NotHandedBack { name, paths, range } => conflict(format!(
-                "{name}'s reverted work is not on its branch again, since that conflicts in {}",
-                text::list(paths)
-            ))
-            .suggest(
-                "To see the commits, which `git cherry-pick` can bring back",
-                Command::git_in_lead().arg("log").arg(&range),
-            ),
         }
     }
 }
@@ -513,35 +377,4 @@ fn nested_repository(
          so none of its files would land"
     ))
     .hint(hint)
-}
-
-fn moved_since_merge(
-    target: &Branch,
-    range: String,
-    removed: &[&Name],
-    team: Option<&Name>,
-) -> Error {
-    let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
-    let restore = |name: &&Name| {
-        Hint::run(
-            "To bring back just this teammate",
-            command!["teamtree", "restore", name],
-        )
-    };
-    Error::new(
-        Code::InTheWay,
-        format!("{target} has moved since the merge, so it is not moved back"),
-    )
-    .suggest(
-        "To revert the merge with a new commit, and bring the teammates back",
-        command!["teamtree", "undo", "--revert"].args(team),
-    )
-    .suggest(
-        "To see what the merge brought",
-        Command::git_in_lead()
-            .arg("log")
-            .arg("--first-parent")
-            .arg(&range),
-    )
-    .hints(removed.iter().take(text::LISTED).map(restore))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use macro_rules_attribute::macro_rules_derive;
 
-use super::records::doctor_fix;
+use super::state::doctor_fix;
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::Name;
@@ -14,7 +14,7 @@ use crate::{command, limits, text};
 
 /// Something is wrong with a call from an agent host, or with an agent.
 #[macro_rules_derive(super::IntoError)]
-pub enum Agents<'a> {
+pub enum AgentProblem<'a> {
     UnreadableCall {
         cause: &'a dyn Display,
     },
@@ -161,86 +161,86 @@ fn answer(name: &Name) -> Hint {
     Hint::run("To answer it", command!["teamtree", "send", name, "ANSWER"])
 }
 
-impl Agents<'_> {
+impl AgentProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Agents::UnreadableCall { cause } => {
+            AgentProblem::UnreadableCall { cause } => {
                 Error::usage(format!("it is not the JSON of a hook call: {cause}"))
             }
-            Agents::UnreadableToolInput => Error::usage("the tool's input cannot be read"),
-            Agents::CallWithoutEvent => Error::usage("the call names no event and no tool"),
-            Agents::CallWithoutWorktree => Error::usage("the call names no worktree"),
-            Agents::EditWithoutFile { tool } => {
+            AgentProblem::UnreadableToolInput => Error::usage("the tool's input cannot be read"),
+            AgentProblem::CallWithoutEvent => Error::usage("the call names no event and no tool"),
+            AgentProblem::CallWithoutWorktree => Error::usage("the call names no worktree"),
+            AgentProblem::EditWithoutFile { tool } => {
                 Error::usage(format!("the call of {tool} names no file"))
             }
-            Agents::ShortPath { file, cwd } => Error::usage(format!(
+            AgentProblem::ShortPath { file, cwd } => Error::usage(format!(
                 "there is no {} in {}",
                 text::printable(file.as_bytes()),
                 text::path(cwd)
             ))
             .hint("Give the whole path of the file."),
-            Agents::HookPanicked => {
+            AgentProblem::HookPanicked => {
                 Error::failed("teamtree's hook has crashed, which is a bug in teamtree")
             }
-            Agents::SharedStash { git } => Error::ownership(
+            AgentProblem::SharedStash { git } => Error::ownership(
                 "all worktrees share one stash, so teammates would pop each other's work",
             )
             .suggest(
                 "Commit instead",
                 git.args(["commit", "-am", "Work in progress"]),
             ),
-            Agents::MovesWholeTeam { worktree } => {
+            AgentProblem::MovesWholeTeam { worktree } => {
                 Error::ownership("this would move the whole team, since it shares one process")
                     .hint(format!(
                         "Your shell commands run in your worktree. Edit its files under {}.",
                         text::path(worktree)
                     ))
             }
-            Agents::WorktreeGone { name } => Error::failed(format!("{name}'s worktree is gone"))
+            AgentProblem::WorktreeGone { name } => Error::failed(format!("{name}'s worktree is gone"))
                 .suggest("The lead runs", doctor_fix()),
-            Agents::WorktreeNotWhole { name } => {
+            AgentProblem::WorktreeNotWhole { name } => {
                 Error::failed(format!("{name}'s worktree is incomplete or damaged"))
                     .suggest("To see why", command!["teamtree", "status"])
             }
-            Agents::ForeignWorktree { path } => {
+            AgentProblem::ForeignWorktree { path } => {
                 Error::failed(format!("{} is not teamtree's, and stays", text::path(path)))
             }
-            Agents::WorktreeKept { name, path, reason } => {
+            AgentProblem::WorktreeKept { name, path, reason } => {
                 Error::unfinished(format!("{} stays: {reason}", text::path(path))).suggest(
                     "To land its work and remove it",
                     command!["teamtree", "cleanup", "--commit", name],
                 )
             }
-            Agents::BadHostSettings { file, cause } => cause
+            AgentProblem::BadHostSettings { file, cause } => cause
                 .within(text::path(file))
                 .hint("It was left as it is. Mend it, and run this again."),
-            Agents::NoSettingsFile { file } => {
+            AgentProblem::NoSettingsFile { file } => {
                 Error::usage(format!("there is no settings file {file}"))
             }
-            Agents::SettingsNotJson { cause } => {
+            AgentProblem::SettingsNotJson { cause } => {
                 Error::usage(format!("--settings is not JSON: {cause}"))
             }
-            Agents::ProgramMissing { program } => {
+            AgentProblem::ProgramMissing { program } => {
                 Error::failed(format!("cannot start {program}: there is no such program"))
                     .hint("Install it, and put it on PATH.")
             }
-            Agents::EmptyTeam => Error::usage("the team has no teammates to run this for")
+            AgentProblem::EmptyTeam => Error::usage("the team has no teammates to run this for")
                 .suggest("To start some", command!["teamtree", "up"]),
-            Agents::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
+            AgentProblem::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
                 .hint("Install it, or add --headless to run them in the background."),
-            Agents::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
-            Agents::NoAgent { name, hosts } => Error::usage(format!(
+            AgentProblem::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
+            AgentProblem::NoAgent { name, hosts } => Error::usage(format!(
                 "{name} has no agent, and several are installed: {}",
                 text::list(hosts)
             ))
             .hint("Choose one with --agent, or with `agent` in teamtree.toml."),
-            Agents::NoAgentInstalled { programs } => Error::usage(format!(
+            AgentProblem::NoAgentInstalled { programs } => Error::usage(format!(
                 "no coding agent is installed. teamtree looked on PATH for {}",
                 text::list(programs)
             ))
             .hint("Install one, or name another program in teamtree.toml: agent = [\"my-agent\"]")
             .hint("For a worktree without an agent, use `teamtree up NAME`."),
-            Agents::GuessedTestsFail { script, cause, land } => Error::new(
+            AgentProblem::GuessedTestsFail { script, cause, land } => Error::new(
                 Code::VerifyFailed,
                 format!(
                     "`{}` fails even without the work, which is kept and has not landed",
@@ -250,21 +250,21 @@ impl Agents<'_> {
             .hints(cause.remedies())
             .suggest("To land it untested", land)
             .suggest("To write the command into a team file, and correct it there", command!["teamtree", "init"]),
-            Agents::Publishes { command } => Error::ownership(format!(
+            AgentProblem::Publishes { command } => Error::ownership(format!(
                 "`{command}` publishes, deploys or logs in, which a headless agent leaves to the lead"
             ))
             .hint(format!("The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml, which `teamtree init` writes.")),
-            Agents::UnknownHost { typed, hosts } => Error::usage(format!(
+            AgentProblem::UnknownHost { typed, hosts } => Error::usage(format!(
                 "`{typed}` is not an agent host that teamtree knows"
             ))
             .hints(text::suggest(typed, hosts.iter().copied()))
             .hint(format!("The agent hosts are {}.", text::list(hosts)))
             .hint("For another program, write `agent` as a list, such as [\"my-agent\"]."),
-            Agents::NoTask { name } => Error::usage(format!(
+            AgentProblem::NoTask { name } => Error::usage(format!(
                 "{name} has no task, and a headless agent cannot ask for one"
             ))
             .hint("Give one with --task, or with `task` in teamtree.toml."),
-            Agents::UnseenHostSettings { name, files } => Error::usage(format!(
+            AgentProblem::UnseenHostSettings { name, files } => Error::usage(format!(
                 "{name} was brought up without `setup`, so its code may be a stranger's, \
                  and an agent host would run the commands in {}",
                 text::list(files)
@@ -273,39 +273,39 @@ impl Agents<'_> {
                 "Read those files first. If you trust them, start the host yourself",
                 command!["teamtree", "run", name, "--", "HOST"],
             )),
-            Agents::NowhereToLand => {
+            AgentProblem::NowhereToLand => {
                 Error::usage("the work could not land, since the lead checkout is on no branch")
                     .suggest("To put it on one", Command::git_in_lead().arg("switch").arg("-c").arg("BRANCH"))
             }
-            Agents::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
-            Agents::WorkCutShort { name, why, go_on } => Error::unfinished(format!(
+            AgentProblem::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
+            AgentProblem::WorkCutShort { name, why, go_on } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent did not finish: {why}"
             ))
             .suggest(format!("To have {name} go on"), go_on)
             .hint("To take the work as it is, add --unfinished --commit."),
-            Agents::WorkAwaitsAnswer { name } => Error::unfinished(format!(
+            AgentProblem::WorkAwaitsAnswer { name } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent needs an answer from you"
             ))
             .suggest("To read what it said", command!["teamtree", "wait", name])
             .hint(answer(name))
             .hint("To take the work as it is, add --unfinished --commit."),
-            Agents::AgentAsks { name } => Error::unfinished(format!(
+            AgentProblem::AgentAsks { name } => Error::unfinished(format!(
                 "{name}'s agent needs you: it has ended without saying that it is done"
             ))
             .hint(answer(name)),
-            Agents::DoneWithoutTeammate => Error::usage("`done` is for a teammate, and this is no teammate's worktree")
+            AgentProblem::DoneWithoutTeammate => Error::usage("`done` is for a teammate, and this is no teammate's worktree")
                 .suggest("To land the team's work", command!["teamtree", "cleanup"]),
-            Agents::SecondAgent { name } => Error::unfinished(format!("{name} has an agent that is running, and a worktree has only one"))
+            AgentProblem::SecondAgent { name } => Error::unfinished(format!("{name} has an agent that is running, and a worktree has only one"))
                 .suggest("To go to it", command!["teamtree", "attach", name])
                 .suggest("To end it", command!["teamtree", "stop", name]),
-            Agents::HostIsReadOnly { host, program, lead } => Error::usage(format!(
+            AgentProblem::HostIsReadOnly { host, program, lead } => Error::usage(format!(
                 "{host} would run read-only, so it could neither change a file nor say that it is done"
             ))
             .hint(Hint::run("It does so in a repository that you have not trusted. To trust this one", command!["cd", lead]).then(command![program]))
             .hint("To let it write in its worktree all the same, add: -- --sandbox workspace-write"),
-            Agents::TaskTooLong { name } => Error::usage(format!("{name}'s task has more than {} bytes", limits::TASK_BYTES))
+            AgentProblem::TaskTooLong { name } => Error::usage(format!("{name}'s task has more than {} bytes", limits::TASK_BYTES))
                 .hint("Put the details in a file, and name that file in the task."),
-            Agents::AgentDenied {
+            AgentProblem::AgentDenied {
                 name,
                 denied,
                 allow,
@@ -323,17 +323,17 @@ impl Agents<'_> {
                 .hints(hint)
                 .hint(answer(name))
             }
-            Agents::NobodyToTell => Error::usage("no other teammate has had an agent")
+            AgentProblem::NobodyToTell => Error::usage("no other teammate has had an agent")
                 .suggest("To start some", command!["teamtree", "start"]),
-            Agents::NotOursToStop { name } => Error::failed(format!(
+            AgentProblem::NotOursToStop { name } => Error::failed(format!(
                 "teamtree has not started {name}'s agent, whose process may hold others too"
             ))
             .hint("End it in its host."),
-            Agents::NothingToAttach { name } => {
+            AgentProblem::NothingToAttach { name } => {
                 Error::usage(format!("{name} has no pane and no log"))
                     .suggest("To start its agent", command!["teamtree", "start", name])
             }
-            Agents::OutOfRounds { rounds, faults } => {
+            AgentProblem::OutOfRounds { rounds, faults } => {
                 let mut message =
                     format!("nothing has landed after {}", text::count(rounds, "round"));
                 for (name, fault) in &faults {
@@ -346,31 +346,31 @@ impl Agents<'_> {
                         command!["teamtree", "status"],
                     )
             }
-            Agents::RaceWithoutVerify => Error::usage(
+            AgentProblem::RaceWithoutVerify => Error::usage(
                 "--land cannot pick among rivals, since there is no `verify`",
             )
             .hint("Set `verify` in teamtree.toml, or leave out --land and pick one yourself."),
-            Agents::NoRivalHasWork => {
+            AgentProblem::NoRivalHasWork => {
                 Error::unfinished("no rival has finished a change, so nothing has landed")
                     .suggest("To see what they said", command!["teamtree", "status"])
             }
-            Agents::LandingInterrupted => {
+            AgentProblem::LandingInterrupted => {
                 Error::unfinished("interrupted, so the agents were stopped")
                     .hint("To go on from here, run this again.")
             }
-            Agents::AgentFailed { name, why, log, go_on } => {
+            AgentProblem::AgentFailed { name, why, log, go_on } => {
                 let read = |log| Hint::run(format!("To read {name}'s log"), command!["cat", log]);
                 Error::unfinished(format!("{name}'s agent has not finished: {why}"))
                     .hints(log.map(read))
                     .suggest(format!("To have {name} go on"), go_on)
             }
-            Agents::AgentNeedsAnswer { name } => {
+            AgentProblem::AgentNeedsAnswer { name } => {
                 Error::unfinished(format!("{name}'s agent needs an answer from you")).suggest(
                     "Answer it in its pane, and then run",
                     command!["teamtree", "wait"],
                 )
             }
-            Agents::AgentsStillWorking { names, seconds } => Error::unfinished(format!(
+            AgentProblem::AgentsStillWorking { names, seconds } => Error::unfinished(format!(
                 "the time ran out after {seconds} s, before {} finished",
                 text::list(names)
             ))

@@ -11,7 +11,7 @@ use crate::{command, text};
 
 /// Something that teamtree or git has recorded is missing, damaged or out of date.
 #[macro_rules_derive(super::IntoError)]
-pub enum Records<'a> {
+pub enum StateProblem<'a> {
     /// A command that is for one teammate was run outside the worktrees, and without a name.
     NobodyNamed {
         verb: &'a str,
@@ -69,10 +69,10 @@ pub fn doctor_fix() -> Command {
     command!["teamtree", "doctor", "--fix"]
 }
 
-impl Records<'_> {
+impl StateProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Records::NobodyNamed { verb, known } => {
+            StateProblem::NobodyNamed { verb, known } => {
                 let hint = if known.is_empty() {
                     "There are no teammates.".to_owned()
                 } else {
@@ -83,11 +83,11 @@ impl Records<'_> {
                 ))
                 .hint(hint)
             }
-            Records::ShellIsATeammates { name } => Error::usage(format!(
+            StateProblem::ShellIsATeammates { name } => Error::usage(format!(
                 "this shell was opened for {name}, and acts as that teammate anywhere"
             ))
             .suggest("To go back to your own shell", command!["exit"]),
-            Records::NotARepository { folder } => Error::failed(format!(
+            StateProblem::NotARepository { folder } => Error::failed(format!(
                 "{} is not in a git repository",
                 text::path(folder)
             ))
@@ -95,39 +95,39 @@ impl Records<'_> {
             .hint(
                 "In a folder of repositories, `teamtree init` writes a team file for all of them.",
             ),
-            Records::RepositoryGone { from } => {
+            StateProblem::RepositoryGone { from } => {
                 let from = text::path(from);
                 Error::failed(format!("this worktree's repository is no longer at {from}")).suggest(
                     "If it was moved, run this in the lead checkout",
                     doctor_fix(),
                 )
             }
-            Records::RepositoryMoved { from } => {
+            StateProblem::RepositoryMoved { from } => {
                 let from = text::path(from);
                 Error::failed(format!("this repository was moved or copied from {from}"))
                     .suggest("To mend its team", doctor_fix())
             }
-            Records::StateDamaged { file, cause } => {
+            StateProblem::StateDamaged { file, cause } => {
                 let file = text::path(file);
                 Error::failed(format!("the state file {file} is damaged: {cause}"))
                     .suggest("To rebuild it", doctor_fix())
             }
-            Records::NewerFormat { file, found, known } => Error::failed(format!(
+            StateProblem::NewerFormat { file, found, known } => Error::failed(format!(
                 "{} is from a newer teamtree (format {found}; this one reads {known})",
                 text::path(file)
             ))
             .hint("Upgrade teamtree."),
-            Records::LeadGone { name, from } => {
+            StateProblem::LeadGone { name, from } => {
                 let from = text::path(from);
                 Error::failed(format!(
                     "the lead checkout of {name} is no longer at {from}"
                 ))
                 .suggest("From the checkout that is to lead now, run", doctor_fix())
             }
-            Records::NotRegistered { name } => Error::failed(format!(
+            StateProblem::NotRegistered { name } => Error::failed(format!(
                 "git no longer has the worktree that teamtree made for {name}"
             )),
-            Records::UnknownTeammate { name, known } => {
+            StateProblem::UnknownTeammate { name, known } => {
                 let roster = if known.is_empty() {
                     let start = command!["teamtree", "up", name];
                     Hint::run("There are none yet. To start this one", start)
@@ -138,25 +138,25 @@ impl Records<'_> {
                     .hints(text::suggest(name.as_str(), known))
                     .hint(roster)
             }
-            Records::AfterCycle { cycle } => {
+            StateProblem::AfterCycle { cycle } => {
                 let cycle = text::join(cycle, " after ");
                 Error::usage(format!("`after` has a cycle: {cycle}"))
                     .hint("One of them must go first.")
             }
-            Records::GitLock { lock } => {
+            StateProblem::GitLock { lock } => {
                 Error::failed(format!("git holds the lock {}", text::path(lock))).suggest(
                     "If no git is running, remove the lock",
                     command!["rm", lock],
                 )
             }
-            Records::GitTooOld {
+            StateProblem::GitTooOld {
                 reported,
                 oldest: (major, minor),
             } => Error::failed(format!(
                 "{reported} is too old: teamtree needs git {major}.{minor} or later"
             ))
             .hint("Install a newer git, and put it first on PATH."),
-            Records::UnrelatedHistories {
+            StateProblem::UnrelatedHistories {
                 commits: [first, second],
                 is_shallow,
             } => {

@@ -13,7 +13,7 @@ use crate::{command, text};
 
 /// Something in a checkout keeps teamtree from merging, moving or removing it.
 #[macro_rules_derive(super::IntoError)]
-pub enum Checkout<'a> {
+pub enum CheckoutProblem<'a> {
     /// `remove` has kept these teammates.
     WorkWouldGo {
         names: Vec<&'a Name>,
@@ -158,10 +158,10 @@ fn grant_access(folder: &Path) -> Hint {
     )
 }
 
-impl Checkout<'_> {
+impl CheckoutProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            Checkout::WorkWouldGo { names } => Error::unfinished(format!(
+            CheckoutProblem::WorkWouldGo { names } => Error::unfinished(format!(
                 "the work of {} has not landed, so it is kept",
                 text::list(&names)
             ))
@@ -169,7 +169,7 @@ impl Checkout<'_> {
                 "To remove it all the same, and save it for `teamtree restore`",
                 command!["teamtree", "remove"].args(&names).arg("--force"),
             ),
-            Checkout::GitLooksElsewhere {
+            CheckoutProblem::GitLooksElsewhere {
                 top,
                 common,
                 is_bare,
@@ -189,50 +189,52 @@ impl Checkout<'_> {
                     fix,
                 )
             }
-            Checkout::Unreadable { name, top, path } => {
+            CheckoutProblem::Unreadable { name, top, path } => {
                 Error::unfinished(format!("{name} cannot be inspected: {path} cannot be read"))
                     .hint(grant_access(&top.join(path)))
                     .hint(take_ownership(&top.join(path)))
             }
-            Checkout::Unmovable { name, top, path } => Error::unfinished(format!(
+            CheckoutProblem::Unmovable { name, top, path } => Error::unfinished(format!(
                 "{name} stays, because {path} cannot be moved into its rescue"
             ))
             .hint(take_ownership(&top.join(path)))
             .hint(grant_access(&top.join(path))),
-            Checkout::OutOfSight { name, top } => Error::unfinished(format!(
+            CheckoutProblem::OutOfSight { name, top } => Error::unfinished(format!(
                 "{name} cannot be inspected: its folder {} is gone, or cannot be reached from here",
                 text::path(top)
             ))
             .hint("If this is a container that lacks the folder, run the command outside it.")
             .suggest("If the folder was deleted or moved, mend it", doctor_fix())
             .hint(discard(name)),
-            Checkout::CannotInspect { name, cause } => {
+            CheckoutProblem::CannotInspect { name, cause } => {
                 Error::unfinished(format!("{name} cannot be inspected: {cause}"))
                     .suggest("To mend it", doctor_fix())
                     .hint(discard(name))
             }
-            Checkout::HistoryUnreadable { name, cause } => cause.within(name).hint(discard(name)),
-            Checkout::NeverFinished { name } => {
+            CheckoutProblem::HistoryUnreadable { name, cause } => {
+                cause.within(name).hint(discard(name))
+            }
+            CheckoutProblem::NeverFinished { name } => {
                 Error::unfinished(format!("the worktree of {name} was never completed"))
                     .suggest("To finish it", command!["teamtree", "up", name])
                     .hint(discard(name))
             }
-            Checkout::Busy { name } => Error::unfinished(format!(
+            CheckoutProblem::Busy { name } => Error::unfinished(format!(
                 "another teamtree command is making or removing {name}"
             ))
             .hint("Wait for it to end."),
-            Checkout::AgentAtWork { name, host } => {
+            CheckoutProblem::AgentAtWork { name, host } => {
                 Error::unfinished(format!("{name}'s agent is at work in {host}"))
                     .suggest("To wait for it", command!["teamtree", "wait", name])
                     .suggest("To end it", command!["teamtree", "stop", name])
             }
-            Checkout::InUse { name, processes } => {
+            CheckoutProblem::InUse { name, processes } => {
                 Error::unfinished(format!("{name} is in use by {processes}")).suggest(
                     "End it, or leave the folder, and then",
                     command!["teamtree", "cleanup", name],
                 )
             }
-            Checkout::HoldsWorktree {
+            CheckoutProblem::HoldsWorktree {
                 name,
                 git,
                 inner,
@@ -245,12 +247,12 @@ impl Checkout<'_> {
                 "To move it out",
                 git.args(["worktree", "move"]).args([inner, outside]),
             ),
-            Checkout::BranchGone { name } => {
+            CheckoutProblem::BranchGone { name } => {
                 Error::unfinished(format!("{name} has lost its branch"))
                     .suggest("To mend it", doctor_fix())
                     .hint(discard(name))
             }
-            Checkout::MidOperation {
+            CheckoutProblem::MidOperation {
                 name,
                 git,
                 operation,
@@ -271,7 +273,7 @@ impl Checkout<'_> {
                 };
                 error.hint(discard(name))
             }
-            Checkout::OffBranch {
+            CheckoutProblem::OffBranch {
                 name,
                 git,
                 branch,
@@ -288,7 +290,7 @@ impl Checkout<'_> {
                     .hint(back)
                     .hint(discard(name))
             }
-            Checkout::UncommittedWork {
+            CheckoutProblem::UncommittedWork {
                 name,
                 paths,
                 obstacle,
@@ -321,7 +323,7 @@ impl Checkout<'_> {
                 .hint(first_step)
                 .hint(discard(name))
             }
-            Checkout::CommitFirst { paths } => {
+            CheckoutProblem::CommitFirst { paths } => {
                 let add = command!["git", "add", "--all"];
                 let commit = command!["git", "commit", "-m", "MESSAGE"];
                 Error::unfinished(format!(
@@ -330,26 +332,26 @@ impl Checkout<'_> {
                 ))
                 .hint(Hint::run("To commit it", add).then(commit))
             }
-            Checkout::CommitRefused { name, cause } => {
+            CheckoutProblem::CommitRefused { name, cause } => {
                 cause.within(format!("cannot commit for {name}"))
             }
-            Checkout::ChangedMeanwhile { name, during } => {
+            CheckoutProblem::ChangedMeanwhile { name, during } => {
                 Error::unfinished(format!("{name} changed during {during}")).hint(RUN_AGAIN)
             }
-            Checkout::TeardownFailed { name, cause } => Error::unfinished(cause).suggest(
+            CheckoutProblem::TeardownFailed { name, cause } => Error::unfinished(cause).suggest(
                 "To remove it all the same",
                 command!["teamtree", "cleanup", "--discard", name],
             ),
-            Checkout::BranchHeld { branch, how, place } => Error::new(
+            CheckoutProblem::BranchHeld { branch, how, place } => Error::new(
                 Code::InTheWay,
                 format!("{branch} {how} ({})", text::path(place)),
             )
             .hint(FINISH_FIRST),
-            Checkout::TargetMidOperation { place, operation } => {
+            CheckoutProblem::TargetMidOperation { place, operation } => {
                 let message = format!("{} is in the middle of a {operation}", text::path(place));
                 Error::new(Code::InTheWay, message).hint(FINISH_FIRST)
             }
-            Checkout::FilesInTheWay { place, paths } => {
+            CheckoutProblem::FilesInTheWay { place, paths } => {
                 let message = format!(
                     "files in {} would be overwritten: {}",
                     text::path(place),
@@ -358,7 +360,7 @@ impl Checkout<'_> {
                 Error::new(Code::InTheWay, message)
                     .hint("Commit them, or move them out of the way, and run this again.")
             }
-            Checkout::TrashStuck { folder, cause } => Error::failed(format!(
+            CheckoutProblem::TrashStuck { folder, cause } => Error::failed(format!(
                 "{} is not deleted yet: {cause}",
                 text::path(folder)
             ))

@@ -1,6 +1,6 @@
 //! Examples of the problems with secrets.
 
-use teamtree::problem::{Leak, Secret};
+use teamtree::problem::{Leak, SecretProblem};
 
 use super::*;
 
@@ -12,22 +12,22 @@ fn every_problem_with_secrets_has_its_wording() {
         name: name.map(str::to_owned),
     };
     let mut examples = Examples::default();
-    examples.add(Secret::SecretCommitted {
+    examples.add(SecretProblem::SecretCommitted {
         name: api(),
         leaks: &[leak(Some(3), Some("DB_PASS")), leak(Some(4), None)],
     });
-    examples.add(Secret::SecretCopied {
+    examples.add(SecretProblem::SecretCopied {
         name: api(),
         leaks: &[leak(None, Some("config/master.key"))],
     });
-    examples.add(Secret::SecretStaged {
+    examples.add(SecretProblem::SecretStaged {
         name: api(),
         leaks: &[leak(None, None)],
     });
-    examples.add(Secret::SecretInMessage {
+    examples.add(SecretProblem::SecretInMessage {
         name: api(),
         commit: COMMIT.into(),
         variables: vec!["DB_PASS".into()],
     });
-    examples.assert_cover(Secret::KINDS, "secrets");
+    examples.assert_cover(SecretProblem::KINDS, "secret");
 }

@@ -38,7 +38,7 @@ impl Display for Leak {
 
 /// A secret is in a commit, or is about to be.
 #[macro_rules_derive(super::IntoError)]
-pub enum Secret<'a> {
+pub enum SecretProblem<'a> {
     SecretCommitted {
         name: &'a Name,
         leaks: &'a [Leak],
@@ -82,7 +82,7 @@ fn make_public<'a>(name: &Name, variables: impl IntoIterator<Item = &'a String>)
     Some(Hint::run(text, command!["teamtree", "up", name]))
 }
 
-impl Secret<'_> {
+impl SecretProblem<'_> {
     fn describe(self) -> Error {
         let refuse = |name: &Name, verb: &str, leaks: &[Leak], way_out: Option<Hint>| {
             Error::ownership(format!("{name} {verb} {}, {CARRIED_IN}", text::list(leaks)))
@@ -90,14 +90,14 @@ impl Secret<'_> {
                 .hints(make_public(name, leaks.iter().flat_map(|leak| &leak.name)))
         };
         match self {
-            Secret::SecretCommitted { name, leaks } => {
+            SecretProblem::SecretCommitted { name, leaks } => {
                 refuse(name, "has committed", leaks, Some(remake_commits(name)))
             }
-            Secret::SecretCopied { name, leaks } => {
+            SecretProblem::SecretCopied { name, leaks } => {
                 refuse(name, "would commit", leaks, Some(drop_changes(name)))
             }
-            Secret::SecretStaged { name, leaks } => refuse(name, "has staged", leaks, None),
-            Secret::SecretInMessage {
+            SecretProblem::SecretStaged { name, leaks } => refuse(name, "has staged", leaks, None),
+            SecretProblem::SecretInMessage {
                 name,
                 commit,
                 variables,

@@ -1,6 +1,6 @@
 //! Problems with names that differ only in letter case or Unicode form.
 
-use teamtree::problem::CaseCollision;
+use teamtree::problem::CaseProblem;
 
 use super::*;
 
@@ -8,15 +8,15 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(CaseCollision::BranchMisspelled {
+    examples.add(CaseProblem::BranchMisspelled {
         typed: &Branch::new("Main"),
         stored: "main".into(),
     });
-    examples.add(CaseCollision::TwinNames {
+    examples.add(CaseProblem::TwinNames {
         name: api(),
         git: git(),
         pairs: &[(RepoPath::new("api/Routes.rs"), path().clone())],
     });
 
-    examples.assert_cover(CaseCollision::KINDS, "twins");
+    examples.assert_cover(CaseProblem::KINDS, "case");
 }

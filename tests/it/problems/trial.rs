@@ -1,6 +1,6 @@
 //! Problems with commands that run on combined work.
 
-use teamtree::problem::{Occasion, Trying};
+use teamtree::problem::{Occasion, TrialProblem};
 
 use super::*;
 
@@ -8,62 +8,62 @@ use super::*;
 fn each_reads_as_in_its_snapshot() {
     let mut examples = Examples::default();
 
-    examples.add(Trying::VerifyFailed {
+    examples.add(TrialProblem::VerifyFailed {
         target: target(),
         names: vec![api(), web()],
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
         cause: Some("verify failed with status 1".into()),
         occasion: Occasion::Shipping,
     });
-    examples.add(Trying::VerifyFailed {
+    examples.add(TrialProblem::VerifyFailed {
         target: target(),
         names: vec![api(), web()],
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
         cause: None,
         occasion: Occasion::Shipping,
     });
-    examples.add(Trying::Blamed {
+    examples.add(TrialProblem::Blamed {
         target: target(),
         names: Vec::new(),
         below: Vec::new(),
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
     });
-    examples.add(Trying::Blamed {
+    examples.add(TrialProblem::Blamed {
         target: target(),
         names: vec![api()],
         below: vec![web()],
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
     });
-    examples.add(Trying::Blamed {
+    examples.add(TrialProblem::Blamed {
         target: target(),
         names: vec![api(), web()],
         below: Vec::new(),
         output: Path::new("/src/shop/.git/teamtree/verify.log"),
     });
-    examples.add(Trying::RegenerateFailed {
+    examples.add(TrialProblem::RegenerateFailed {
         paths: &[RepoPath::new("Cargo.lock")],
         folder: Path::new("/src/shop.teamtree/try-main"),
         cause: "the command failed with status 1".into(),
     });
-    examples.add(Trying::RegenerateStrayed {
+    examples.add(TrialProblem::RegenerateStrayed {
         paths: &[RepoPath::new("Cargo.lock")],
         others: vec![path()],
         folder: Path::new("/src/shop.teamtree/try-main"),
     });
-    examples.add(Trying::RegenerateLeaked {
+    examples.add(TrialProblem::RegenerateLeaked {
         paths: vec![RepoPath::new("Cargo.lock")],
     });
-    examples.add(Trying::NothingToRun);
-    examples.add(Trying::NobodyToTry);
-    examples.add(Trying::SeveralTargets {
+    examples.add(TrialProblem::NothingToRun);
+    examples.add(TrialProblem::NobodyToTry);
+    examples.add(TrialProblem::SeveralTargets {
         targets: vec![target(), &Branch::new("release")],
     });
-    examples.add(Trying::FolderStays {
+    examples.add(TrialProblem::FolderStays {
         folder: Path::new("/src/shop.teamtree/try-main"),
         cause: Error::unfinished("it is in use by node (pid 42)"),
     });
 
-    examples.add(Trying::VersionLost {
+    examples.add(TrialProblem::VersionLost {
         name: api(),
         git: git(),
         target: COMMIT.into(),
@@ -74,11 +74,11 @@ fn each_reads_as_in_its_snapshot() {
             found: "1.0.0".into(),
         }],
     });
-    examples.add(Trying::NotRegenerated {
+    examples.add(TrialProblem::NotRegenerated {
         name: api(),
         git: git(),
         paths: vec![RepoPath::new("uv.lock")],
         scripts: vec!["uv lock"],
     });
-    examples.assert_cover(Trying::KINDS, "trying");
+    examples.assert_cover(TrialProblem::KINDS, "trial");
 }
