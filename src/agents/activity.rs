@@ -152,8 +152,8 @@ impl Activity {
 }
 
 /// Returns what the teammate's agent is doing, or nothing if it has never had one.
-pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
-    let git_dir = repository.agents_git_dir(mate).ok()?;
+pub fn activity(repository: &Repository, teammate: &Teammate) -> Option<Activity> {
+    let git_dir = repository.agents_git_dir(teammate).ok()?;
     let (record, pid) = read_record_and_pid(&git_dir);
     if record.run.stage == Stage::NoAgent {
         return None;
@@ -168,7 +168,7 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
     let (outcome, failure) = match (pid, &turn) {
         (None, _) => {
             let (ending, why) = ending_of(&record, turn.as_ref());
-            if ending == Ending::ChangedNothing && has_branch_moved(repository, mate, &record) {
+            if ending == Ending::ChangedNothing && has_branch_moved(repository, teammate, &record) {
                 (Some(Ending::Done), why)
             } else {
                 (Some(ending), why)
@@ -180,7 +180,7 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
         (Some(_), _) => (None, None),
     };
     let state = match (pid, outcome) {
-        (Some(_), _) => state_while_running(&record, mate, turn.as_ref()),
+        (Some(_), _) => state_while_running(&record, teammate, turn.as_ref()),
         (None, Some(Ending::NeedsYou)) => AgentState::NeedsYou,
         (None, _) => AgentState::Exited,
     };
@@ -202,11 +202,11 @@ pub fn activity(repository: &Repository, mate: &Teammate) -> Option<Activity> {
         outcome,
         failure,
         summary: record.done.as_ref().and_then(|done| done.summary.clone()),
-        allow: line_for_allow(repository, mate, &record),
+        allow: line_for_allow(repository, teammate, &record),
         seconds: record.seconds.round() as u64,
         undelivered: record.inbox.undelivered().count(),
-        log: is_headless.then(|| record::log_file(&repository.store, &mate.name).into()),
-        hint: unheard_host.map(|host| how_to_enable_hooks(host, mate, &record)),
+        log: is_headless.then(|| record::log_file(&repository.store, &teammate.name).into()),
+        hint: unheard_host.map(|host| how_to_enable_hooks(host, teammate, &record)),
         stage: record.run.stage,
         has_said_done: record.done.is_some() && record.run.stage.is_over(),
         has_cause_to_run: record.inbox.calls_for_a_run(),
@@ -233,8 +233,10 @@ fn read_record_and_pid(git_dir: &WorktreeGitDir) -> (AgentRecord, Option<u32>) {
 }
 
 /// Tells whether the teammate's branch has moved since the agent began on its task.
-fn has_branch_moved(repository: &Repository, mate: &Teammate, record: &AgentRecord) -> bool {
-    let tip = repository.git().and_then(|repo| repo.tip(&mate.branch()));
+fn has_branch_moved(repository: &Repository, teammate: &Teammate, record: &AgentRecord) -> bool {
+    let tip = repository
+        .git()
+        .and_then(|repo| repo.tip(&teammate.branch()));
     tip.is_ok_and(|tip| tip != record.first_tip)
 }
 
@@ -290,7 +292,11 @@ fn ending_of(record: &AgentRecord, turn: Option<&Turn>) -> (Ending, Option<Strin
     }
 }
 
-fn state_while_running(record: &AgentRecord, mate: &Teammate, turn: Option<&Turn>) -> AgentState {
+fn state_while_running(
+    record: &AgentRecord,
+    teammate: &Teammate,
+    turn: Option<&Turn>,
+) -> AgentState {
     if record.run.stage == Stage::Waiting {
         return AgentState::Waiting;
     }
@@ -301,7 +307,7 @@ fn state_while_running(record: &AgentRecord, mate: &Teammate, turn: Option<&Turn
     match turn {
         Some(Turn::AtDialog) => AgentState::NeedsYou,
         None if record.is_silent_for_now() => AgentState::NeedsYou,
-        _ if is_at_first_dialog(record, mate) => AgentState::NeedsYou,
+        _ if is_at_first_dialog(record, teammate) => AgentState::NeedsYou,
         Some(Turn::Idle | Turn::Failed(_) | Turn::Exited) => AgentState::Idle,
         Some(Turn::Working) | None => AgentState::Working,
     }
@@ -310,7 +316,7 @@ fn state_while_running(record: &AgentRecord, mate: &Teammate, turn: Option<&Turn
 /// Tells whether the host is asking for trust, or for a review of its hooks.
 ///
 /// A host asks that before it runs any hook, so only its pane shows the question.
-fn is_at_first_dialog(record: &AgentRecord, mate: &Teammate) -> bool {
+fn is_at_first_dialog(record: &AgentRecord, teammate: &Teammate) -> bool {
     let run = &record.run;
     let has_had_a_prompt = run
         .hooks
@@ -319,13 +325,13 @@ fn is_at_first_dialog(record: &AgentRecord, mate: &Teammate) -> bool {
     if has_had_a_prompt || record.host.is_none() {
         return false;
     }
-    let screen = run.pane.as_ref().and_then(|pane| pane.screen(mate));
+    let screen = run.pane.as_ref().and_then(|pane| pane.screen(teammate));
     screen.is_some_and(|screen| screen.shows_a_dialog())
 }
 
 fn line_for_allow(
     repository: &Repository,
-    mate: &Teammate,
+    teammate: &Teammate,
     record: &AgentRecord,
 ) -> Option<String> {
     let mut denied = record.account.denied.clone();
@@ -335,15 +341,15 @@ fn line_for_allow(
         return None;
     }
     let state = repository.store.read().ok()?;
-    let new = Allowed::of(&state, mate).entries_for(&denied);
-    let all = state.settings(mate).allow.iter().chain(&new);
+    let new = Allowed::of(&state, teammate).entries_for(&denied);
+    let all = state.settings(teammate).allow.iter().chain(&new);
     let quoted = text::join(all.map(|entry| toml::Value::from(entry.as_str())), ", ");
     (!new.is_empty()).then(|| format!("allow = [{quoted}]"))
 }
 
 /// Finds the first thing that keeps a host from running the hooks in a worktree.
-fn how_to_enable_hooks(host: Host, mate: &Teammate, record: &AgentRecord) -> Hint {
-    let name = &mate.name;
+fn how_to_enable_hooks(host: Host, teammate: &Teammate, record: &AgentRecord) -> Hint {
+    let name = &teammate.name;
     let file = host.settings_file;
     let has_hooks = |top: &std::path::Path| {
         let text = disk::read_text(&top.join(file)).ok().flatten();
@@ -351,13 +357,13 @@ fn how_to_enable_hooks(host: Host, mate: &Teammate, record: &AgentRecord) -> Hin
         host.hooks.come_as_arguments || text.is_some_and(|text| text.contains(&needle))
     };
     let sync = command!["teamtree", "sync", name];
-    let mut hint = if has_hooks(&mate.folder()) {
+    let mut hint = if has_hooks(&teammate.folder()) {
         let advice = format!("See that hooks are not turned off in {}.", host.name);
-        host.activation(&mate.lead_folder())
+        host.activation(&teammate.lead_folder())
             .unwrap_or(advice.into())
-    } else if !mate.carries {
+    } else if !teammate.carries {
         format!("Its worktree carries nothing, so it has hooks only if git tracks {file}.").into()
-    } else if has_hooks(&mate.lead_folder()) {
+    } else if has_hooks(&teammate.lead_folder()) {
         Hint::run(
             format!("If git tracks {file}, commit it. To bring the hooks in"),
             sync,

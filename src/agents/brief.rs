@@ -11,14 +11,14 @@ use crate::{limits, text};
 type Records<'a> = [(&'a State, &'a Teammate)];
 
 /// Calls `work` with the teammate's records, in the order of the repositories.
-fn with_records<T>(state: &State, mate: &Teammate, work: impl FnOnce(&Records) -> T) -> T {
-    let others = mate.counterparts().unwrap_or_default();
+fn with_records<T>(state: &State, teammate: &Teammate, work: impl FnOnce(&Records) -> T) -> T {
+    let others = teammate.counterparts().unwrap_or_default();
     let mut records: Vec<_> = others
         .iter()
-        .map(|(state, mate)| (state, mate))
-        .chain([(state, mate)])
+        .map(|(state, teammate)| (state, teammate))
+        .chain([(state, teammate)])
         .collect();
-    records.sort_by_key(|(_, mate)| mate.seat.as_ref().map(|seat| seat.number));
+    records.sort_by_key(|(_, teammate)| teammate.seat.as_ref().map(|seat| seat.number));
     work(&records)
 }
 
@@ -29,7 +29,7 @@ fn patterns_in_all_repositories(
 ) -> Vec<String> {
     records
         .iter()
-        .flat_map(|(state, mate)| mate.place().patterns(patterns(state, mate)))
+        .flat_map(|(state, teammate)| teammate.place().patterns(patterns(state, teammate)))
         .collect()
 }
 
@@ -43,9 +43,9 @@ fn files_of(records: &Records, name: &Name) -> Vec<String> {
     })
 }
 
-fn summary(records: &Records, mate: &Teammate) -> String {
-    match (mate.rights.mode, files_of(records, &mate.name)) {
-        (Mode::Write, _) if mate.rights.is_task() => "is a task, and owns nothing".into(),
+fn summary(records: &Records, teammate: &Teammate) -> String {
+    match (teammate.rights.mode, files_of(records, &teammate.name)) {
+        (Mode::Write, _) if teammate.rights.is_task() => "is a task, and owns nothing".into(),
         (Mode::Write, files) if files.is_empty() => "claims files by writing them".into(),
         (Mode::Write, files) => format!("owns {}", text::list(files)),
         (mode, _) => mode.to_string(),
@@ -53,8 +53,8 @@ fn summary(records: &Records, mate: &Teammate) -> String {
 }
 
 /// Returns the text that tells a teammate its folder, its files and how to finish.
-pub fn for_teammate(state: &State, mate: &Teammate) -> String {
-    compose(state, mate, Network::Open)
+pub fn for_teammate(state: &State, teammate: &Teammate) -> String {
+    compose(state, teammate, Network::Open)
 }
 
 /// Whether the agent's commands can reach the network and listen on a port.
@@ -66,60 +66,60 @@ enum Network {
 
 /// Writes the brief. The brief gives values and names no variable, since Claude Code denies a
 /// command that has a variable in it.
-fn compose(state: &State, mate: &Teammate, network: Network) -> String {
-    let name = &mate.name;
+fn compose(state: &State, teammate: &Teammate, network: Network) -> String {
+    let name = &teammate.name;
     let mut lines = vec![
         format!("You are the teammate {name}, with a git worktree of your own."),
         format!(
             "Your folder is {}, on the branch {}.",
-            text::path(&mate.folder()),
-            mate.branch()
+            text::path(&teammate.folder()),
+            teammate.branch()
         ),
         format!(
             "Read and edit files there, by absolute path. \
              Never edit the lead checkout ({}) or another worktree.",
-            text::path(&mate.lead_folder())
+            text::path(&teammate.lead_folder())
         ),
     ];
-    lines.extend(describe_repositories(mate));
-    match mate.rights.mode {
+    lines.extend(describe_repositories(teammate));
+    match teammate.rights.mode {
         Mode::ReadOnly => lines.push("You are read-only: change no file in the repository.".into()),
         Mode::Scratch => lines.push(
             "Your worktree is scratch: change anything in it. It lands only if the lead picks it."
                 .into(),
         ),
-        Mode::Write if mate.rights.is_task() => {
-            lines.extend(with_records(state, mate, rules_of_a_task))
+        Mode::Write if teammate.rights.is_task() => {
+            lines.extend(with_records(state, teammate, rules_of_a_task))
         }
-        Mode::Write => lines.extend(with_records(state, mate, |records| {
-            who_owns_what(records, mate)
+        Mode::Write => lines.extend(with_records(state, teammate, |records| {
+            who_owns_what(records, teammate)
         })),
     }
-    if !mate.after.is_empty() {
-        let earlier = text::list(&mate.after);
+    if !teammate.after.is_empty() {
+        let earlier = text::list(&teammate.after);
         lines.push(format!(
             "You build on {earlier}. To get their commits: teamtree sync {name}"
         ));
     }
     if network == Network::Open {
-        let last = mate.port + limits::PORTS_EACH - 1;
-        lines.push(format!("Your ports are {} to {last}.", mate.port));
+        let last = teammate.port + limits::PORTS_EACH - 1;
+        lines.push(format!("Your ports are {} to {last}.", teammate.port));
     }
-    lines.push(format!("Leave reports in {}.", text::path(&mate.out())));
-    if mate.rights.mode != Mode::ReadOnly {
+    lines.push(format!("Leave reports in {}.", text::path(&teammate.out())));
+    if teammate.rights.mode != Mode::ReadOnly {
         lines.push(
             "Never run `git stash`, which all worktrees share; commit instead. \
              Stay on your branch, and do not push."
                 .into(),
         );
     }
-    if mate.ships_by_push() && mate.rights.mode != Mode::ReadOnly {
+    if teammate.ships_by_push() && teammate.rights.mode != Mode::ReadOnly {
         lines.push(format!(
             "The lead runs `teamtree push {name}` for a pull request. To get a reviewer's commits: teamtree sync {name}"
         ));
     }
-    if let Some(verify) = &state.settings(mate).verify
-        && mate.rights.mode != Mode::ReadOnly
+    if let Some(verify) = &state.settings(teammate).verify
+        && teammate.rights.mode != Mode::ReadOnly
     {
         let verify = verify.trim().replace('\n', "; ");
         lines.push(format!("Work lands only if this passes: {verify}"));
@@ -133,14 +133,14 @@ const HOW_TO_FINISH: &str = "When your task is finished, run `teamtree done 'SUM
     finish, do not run it: say what you need, and stop.";
 
 /// Returns the brief for this host, and for a headless agent what it may run.
-pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attendance) -> String {
-    let name = &mate.name;
-    let allow = mate.allow(state).join(", ");
+pub fn for_agent(state: &State, teammate: &Teammate, host: Host, attendance: Attendance) -> String {
+    let name = &teammate.name;
+    let allow = teammate.allow(state).join(", ");
     let mut lines = Vec::new();
     match (attendance, host.permissions) {
-        (Attendance::Interactive, _) => lines.push(for_teammate(state, mate)),
+        (Attendance::Interactive, _) => lines.push(for_teammate(state, teammate)),
         (Attendance::Headless, Permissions::AllowList) => {
-            lines.push(for_teammate(state, mate));
+            lines.push(for_teammate(state, teammate));
             lines.push(format!(
                 "Nobody can approve a command for you. You may run git's commands for your own files and \
                  commits, the teamtree commands above, `teamtree try {name}`, and ls, cat, grep, mkdir, \
@@ -152,7 +152,7 @@ pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attenda
             }
         }
         (Attendance::Headless, Permissions::Sandbox) => {
-            lines.push(compose(state, mate, Network::Closed));
+            lines.push(compose(state, teammate, Network::Closed));
             lines.push(
                 "Nobody can approve a command for you. Your sandbox may keep a command from downloading, \
                  from listening on a port and from signing a commit, so leave the commit to `teamtree done`."
@@ -165,7 +165,7 @@ pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attenda
             }
         }
         (Attendance::Headless, Permissions::UsersRules) => {
-            lines.push(for_teammate(state, mate));
+            lines.push(for_teammate(state, teammate));
             lines.push("Nobody can approve a command for you.".into());
         }
     }
@@ -173,14 +173,14 @@ pub fn for_agent(state: &State, mate: &Teammate, host: Host, attendance: Attenda
 }
 
 /// Tells a teammate with several repositories where each is, and where its instructions are.
-fn describe_repositories(mate: &Teammate) -> Vec<String> {
+fn describe_repositories(teammate: &Teammate) -> Vec<String> {
     const INSTRUCTIONS: [&str; 4] = [
         "AGENTS.md",
         "CLAUDE.md",
         "GEMINI.md",
         ".github/copilot-instructions.md",
     ];
-    let Some(seat) = &mate.seat else {
+    let Some(seat) = &teammate.seat else {
         return Vec::new();
     };
     let numbers = 0..seat.layout.repos.len();
@@ -197,7 +197,7 @@ fn describe_repositories(mate: &Teammate) -> Vec<String> {
         .filter(|way| !way.is_top());
     let files = ways.flat_map(|way| INSTRUCTIONS.map(|name| way.join(name)));
     let files: Vec<_> = files
-        .filter(|file| mate.folder().join(file).is_file())
+        .filter(|file| teammate.folder().join(file).is_file())
         .collect();
     if !files.is_empty() {
         lines.push(format!(
@@ -215,28 +215,34 @@ fn rules_of_a_task(records: &Records) -> Vec<String> {
 }
 
 fn generated_files(records: &Records) -> Option<String> {
-    let patterns = patterns_in_all_repositories(records, |state, mate| {
-        let entries = state.settings(mate).regenerate.iter();
+    let patterns = patterns_in_all_repositories(records, |state, teammate| {
+        let entries = state.settings(teammate).regenerate.iter();
         entries.map(|(pattern, _)| pattern.clone()).collect()
     });
     let list = text::list(&patterns);
     (!patterns.is_empty()).then(|| format!("Generated, so change only with their tools: {list}"))
 }
 
-fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
-    let name = &mate.name;
+fn who_owns_what(records: &Records, teammate: &Teammate) -> Vec<String> {
+    let name = &teammate.name;
     let mut lines = Vec::new();
     let files = files_of(records, name);
     if !files.is_empty() {
         lines.push(format!("Your files: {}", files.join(", ")));
     }
-    let shared =
-        patterns_in_all_repositories(records, |state, mate| state.settings(mate).shared.clone());
+    let shared = patterns_in_all_repositories(records, |state, teammate| {
+        state.settings(teammate).shared.clone()
+    });
     if !shared.is_empty() {
         lines.push(format!("Shared by all: {}", shared.join(", ")));
     }
-    let shares = patterns_in_all_repositories(records, |_, mate| {
-        mate.rights.shares.iter().map(ToString::to_string).collect()
+    let shares = patterns_in_all_repositories(records, |_, teammate| {
+        teammate
+            .rights
+            .shares
+            .iter()
+            .map(ToString::to_string)
+            .collect()
     });
     if !shares.is_empty() {
         lines.push(format!(
@@ -247,7 +253,7 @@ fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
     lines.extend(generated_files(records));
     if records
         .iter()
-        .all(|(_, mate)| mate.rights.claims_by_writing())
+        .all(|(_, teammate)| teammate.rights.claims_by_writing())
     {
         lines.push("A file that nobody owns becomes yours when you write it.".into());
     } else {
@@ -257,7 +263,7 @@ fn who_owns_what(records: &Records, mate: &Teammate) -> Vec<String> {
     }
     for other in records
         .iter()
-        .flat_map(|(state, mate)| state.peers(&mate.target))
+        .flat_map(|(state, teammate)| state.peers(&teammate.target))
     {
         let line = format!("{} {}.", other.name, summary(records, other));
         let has_files =
@@ -286,23 +292,23 @@ const HOW_TO_LEAD: &str = "Do not edit files that a teammate owns: ask it. `team
 
 /// Returns the text that tells a lead whom to spawn and how to land their work.
 pub fn for_lead(state: &State, team: &Label) -> String {
-    let is_member = |mate: &&Teammate| mate.purpose == Purpose::Member;
+    let is_member = |teammate: &&Teammate| teammate.purpose == Purpose::Member;
     let members: Vec<&Teammate> = state.team(team).filter(is_member).collect();
     if members.is_empty() {
         return FOR_LEAD_WITHOUT_TEAM.into();
     }
     let mut lines = vec![HOW_TO_SPAWN.to_owned()];
-    for mate in members {
+    for teammate in members {
         let mut line = format!(
             "- {}: {}",
-            mate.name,
-            with_records(state, mate, |records| summary(records, mate))
+            teammate.name,
+            with_records(state, teammate, |records| summary(records, teammate))
         );
-        if !mate.after.is_empty() {
-            line += &format!(", after {}", text::list(&mate.after));
+        if !teammate.after.is_empty() {
+            line += &format!(", after {}", text::list(&teammate.after));
         }
-        line += &format!("; reports in {}", text::path(&mate.out()));
-        if let Some(task) = mate.role(state).and_then(|role| role.task.as_ref()) {
+        line += &format!("; reports in {}", text::path(&teammate.out()));
+        if let Some(task) = teammate.role(state).and_then(|role| role.task.as_ref()) {
             line += &format!("; its task: {task}");
         }
         lines.push(line);

@@ -18,9 +18,9 @@ use crate::system::{child, disk, processes};
 use crate::team::{Repository, WorktreeGitDir};
 
 /// Builds the command for any program. `words` has the program first.
-pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
-    let mut command = child::command(&words[0], &mate.folder());
-    command.args(&words[1..]).envs(mate.environment(state));
+pub fn plain(state: &State, teammate: &Teammate, words: &[OsString]) -> Command {
+    let mut command = child::command(&words[0], &teammate.folder());
+    command.args(&words[1..]).envs(teammate.environment(state));
     command
 }
 
@@ -28,8 +28,8 @@ pub fn plain(state: &State, mate: &Teammate, words: &[OsString]) -> Command {
 pub const MARK: &str = "TEAMTREE_AGENT";
 
 /// Marks a command as the teammate's agent.
-pub fn mark(command: &mut Command, mate: &Teammate) {
-    command.env(MARK, mate.id.to_string());
+pub fn mark(command: &mut Command, teammate: &Teammate) {
+    command.env(MARK, teammate.id.to_string());
 }
 
 /// Tells whether an agent has started this process.
@@ -42,16 +42,16 @@ pub fn is_inside_one() -> bool {
 /// A daemon that has left both that session and the worktree, such as Gradle's, may be serving
 /// others by now, and stays. A daemon that was started in the fence could only fail them,
 /// so it is ended wherever it is.
-pub fn end_leftovers(state: &State, mate: &Teammate, session: Option<u32>) {
-    let reach = if state.settings(mate).fence {
+pub fn end_leftovers(state: &State, teammate: &Teammate, session: Option<u32>) {
+    let reach = if state.settings(teammate).fence {
         Reach::Everywhere
     } else {
         Reach::Near {
-            folder: mate.home(),
+            folder: teammate.home(),
             session,
         }
     };
-    processes::end_marked(format!("{MARK}={}", mate.id).as_ref(), reach);
+    processes::end_marked(format!("{MARK}={}", teammate.id).as_ref(), reach);
 }
 
 /// Returns the checkout that has the repository in it, from which hosts take their trust.
@@ -70,40 +70,40 @@ pub fn main_checkout(repository: &Repository, lead_folder: &Path) -> PathBuf {
 pub fn for_host(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     host: Host,
     attendance: Attendance,
     words: &[OsString],
 ) -> Result<Command> {
     program::keep(Newer::Stays)?;
-    let (lead, folder) = (mate.lead_folder(), mate.folder());
-    let is_plain = mate.keeps_plain_folder();
-    let worktrees_beside: Vec<PathBuf> = mate
+    let (lead, folder) = (teammate.lead_folder(), teammate.folder());
+    let is_plain = teammate.keeps_plain_folder();
+    let worktrees_beside: Vec<PathBuf> = teammate
         .neighbours()
         .into_iter()
         .map(|(_, path)| path)
         .filter(|path| !path.starts_with(&folder))
         .collect();
-    disk::create_folder(&mate.out())?;
+    disk::create_folder(&teammate.out())?;
     let place = Workplace {
         lead: &lead,
         worktree: &folder,
         is_plain,
-        other_folders: [vec![mate.out()], worktrees_beside].concat(),
+        other_folders: [vec![teammate.out()], worktrees_beside].concat(),
         git_folders: repository
-            .ask_each(state, mate, |repository, _, mate| {
-                git_folders(repository, mate)
+            .ask_each(state, teammate, |repository, _, teammate| {
+                git_folders(repository, teammate)
             })?
             .concat(),
         main_checkout: &main_checkout(repository, &lead),
         caches: repository.store.path(Store::TOOL_CACHES),
-        notes: repository.git_dir_of(mate)?.note(""),
-        allowed: Allowed::of(state, mate),
+        notes: repository.git_dir_of(teammate)?.note(""),
+        allowed: Allowed::of(state, teammate),
         attendance,
-        deserves_leads_trust: unseen_host_settings(repository, mate)?.is_empty(),
+        deserves_leads_trust: unseen_host_settings(repository, teammate)?.is_empty(),
     };
     let invocation = (host.launch_args)(&place, &words[1..])?;
-    let mut command = plain(state, mate, &words[..1]);
+    let mut command = plain(state, teammate, &words[..1]);
     command
         .args(invocation.arguments)
         .envs(invocation.variables);
@@ -113,16 +113,16 @@ pub fn for_host(
 /// Lists the folders in git's directory that a commit, a claim or a sync writes in.
 ///
 /// It makes those that are missing, since git removes the empty ones when it packs refs.
-fn git_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>> {
+fn git_folders(repository: &Repository, teammate: &Teammate) -> Result<Vec<PathBuf>> {
     let common = &repository.here.common;
-    let WorktreeGitDir { path: git_dir } = repository.git_dir_of(mate)?;
+    let WorktreeGitDir { path: git_dir } = repository.git_dir_of(teammate)?;
     let mut folders = vec![git_dir];
     // `try` registers a worktree, and `send` writes in another teammate's notes.
     let mut names = Vec::from(["objects", "worktrees", Store::FOLDER].map(PathBuf::from));
     if common.join("reftable").is_dir() {
         names.push("reftable".into());
     } else {
-        let own_branch = PathBuf::from(mate.branch().reference());
+        let own_branch = PathBuf::from(teammate.branch().reference());
         for refs in [
             Path::new("refs/heads/teamtree"),
             own_branch.parent().unwrap_or(&own_branch),
@@ -151,19 +151,19 @@ fn git_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>>
 /// A teammate without `setup` may be on a stranger's code, such as a pull request. A host that
 /// starts there would run the stranger's hooks and plugins, with the trust that the user has given
 /// to the lead checkout.
-pub fn unseen_host_settings(repository: &Repository, mate: &Teammate) -> Result<Vec<RepoPath>> {
-    if mate.runs_commands {
+pub fn unseen_host_settings(repository: &Repository, teammate: &Teammate) -> Result<Vec<RepoPath>> {
+    if teammate.runs_commands {
         return Ok(Vec::new());
     }
     let repo = repository.git()?;
-    let lead_commit = Head::read(&repository.lead_of(mate)?.git_dir)?.commit;
+    let lead_commit = Head::read(&repository.lead_of(teammate)?.git_dir)?.commit;
     let bases = match lead_commit {
-        Some(commit) => repo.merge_bases(commit, mate.base)?,
+        Some(commit) => repo.merge_bases(commit, teammate.base)?,
         None => Vec::new(),
     };
     let mut changed = match bases.first() {
-        Some(base) => repo.changed_paths(*base, mate.base)?,
-        None => repo.files(mate.base)?,
+        Some(base) => repo.changed_paths(*base, teammate.base)?,
+        None => repo.files(teammate.base)?,
     };
     // A link in the place of `.github` changes `.github/hooks` too, and case may not count.
     let is_for_host = |path: &RepoPath| {

@@ -22,23 +22,23 @@ use crate::tools;
 pub fn raise(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     command: &mut Command,
 ) -> Result<()> {
-    let closed = repository.ask_each(state, mate, other_checkouts)?;
-    let open = repository.ask_each(state, mate, |repository, _, mate| {
-        own_folders(repository, mate)
+    let closed = repository.ask_each(state, teammate, other_checkouts)?;
+    let open = repository.ask_each(state, teammate, |repository, _, teammate| {
+        own_folders(repository, teammate)
     })?;
     let fence = Fence {
         closed: closed.concat(),
         open: open.concat(),
     };
     if fence.is_on_the_way(&disk::resolve(&std::env::temp_dir())) {
-        let own_temp = repository.git_dir_of(mate)?.note("tmp");
+        let own_temp = repository.git_dir_of(teammate)?.note("tmp");
         disk::create_private_folder(&own_temp)?;
         command.env("TMPDIR", own_temp);
     }
-    keep_daemons_apart(repository, mate, command);
+    keep_daemons_apart(repository, teammate, command);
     fence.raise()
 }
 
@@ -46,7 +46,7 @@ pub fn raise(
 ///
 /// A daemon that starts in the fence stays in it, and would fail the lead's builds. A daemon that
 /// runs outside would write past the fence.
-fn keep_daemons_apart(repository: &Repository, mate: &Teammate, command: &mut Command) {
+fn keep_daemons_apart(repository: &Repository, teammate: &Teammate, command: &mut Command) {
     let folder = repository.store.path(Store::TOOL_CACHES);
     for (variable, template) in tools::all().flat_map(|tool| &tool.own_daemon) {
         let declared = command
@@ -57,7 +57,7 @@ fn keep_daemons_apart(repository: &Repository, mate: &Teammate, command: &mut Co
             None => std::env::var_os(variable),
         };
         let value = template
-            .replace("{id}", &mate.id.to_string())
+            .replace("{id}", &teammate.id.to_string())
             .replace("{folder}", &folder.to_string_lossy())
             .replace("{old}", &old.unwrap_or_default().to_string_lossy());
         command.env(variable, value.trim_start());
@@ -65,9 +65,9 @@ fn keep_daemons_apart(repository: &Repository, mate: &Teammate, command: &mut Co
 }
 
 /// Says why an agent on this host will run without the fence, if it will.
-pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
+pub fn obstacle(host: Option<Host>, teammate: &Teammate) -> Option<String> {
     if let Some(host) = host
-        && (host.fencing)(&mate.folder()) == Fencing::OwnSandbox
+        && (host.fencing)(&teammate.folder()) == Fencing::OwnSandbox
     {
         let host = host.name;
         return Some(format!(
@@ -83,7 +83,7 @@ pub fn obstacle(host: Option<Host>, mate: &Teammate) -> Option<String> {
 fn other_checkouts(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
 ) -> Result<Vec<PathBuf>> {
     let common = &repository.here.common;
     let git_dirs = repository.git()?.worktree_git_dirs()?;
@@ -102,45 +102,45 @@ fn other_checkouts(
     {
         tops.push(main.to_owned());
     }
-    for link in siblings::recorded(mate.root())? {
+    for link in siblings::recorded(teammate.root())? {
         tops.push(disk::resolve(&link));
     }
-    if mate.seat.is_some() {
+    if teammate.seat.is_some() {
         tops.extend(
             state
                 .worktrees()
                 .map(|worktree| worktree.home().to_owned())
-                .chain([mate.lead_folder()]),
+                .chain([teammate.lead_folder()]),
         );
-        let beside = disk::children(mate.path.parent().unwrap_or(&mate.path))?;
+        let beside = disk::children(teammate.path.parent().unwrap_or(&teammate.path))?;
         let links = beside
             .iter()
             .filter(|path| path.is_symlink() && path.join(".git").exists());
         tops.extend(links.map(|link| disk::resolve(link)));
     }
-    let is_own = |top: &PathBuf| *top == *mate.path || *top == mate.home();
-    tops.retain(|top| !is_own(top) && top != common && !top.starts_with(mate.out()));
+    let is_own = |top: &PathBuf| *top == *teammate.path || *top == teammate.home();
+    tops.retain(|top| !is_own(top) && top != common && !top.starts_with(teammate.out()));
     Ok(tops)
 }
 
-fn own_folders(repository: &Repository, mate: &Teammate) -> Result<Vec<PathBuf>> {
+fn own_folders(repository: &Repository, teammate: &Teammate) -> Result<Vec<PathBuf>> {
     let mut open = vec![
-        mate.home().to_owned(),
-        mate.out(),
+        teammate.home().to_owned(),
+        teammate.out(),
         repository.here.common.clone(),
     ];
     // The links that `[carry] link` has asked for lead into the lead checkout.
-    let git_dir = repository.git_dir_of(mate)?;
+    let git_dir = repository.git_dir_of(teammate)?;
     let places = [
         (
             git_dir.clone(),
-            mate.lead.to_path_buf(),
-            mate.path.to_path_buf(),
+            teammate.lead.to_path_buf(),
+            teammate.path.to_path_buf(),
         ),
         (
             crate::carry::folder::notes(&git_dir),
-            mate.lead_folder(),
-            mate.folder(),
+            teammate.lead_folder(),
+            teammate.folder(),
         ),
     ];
     for (notes, lead, worktree) in places {

@@ -49,22 +49,24 @@ impl Job<'_> {
 pub fn fence_agent(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     host: Option<Host>,
     writes: Writes,
     command: &mut Command,
 ) -> Result<()> {
-    let fencing = host.map_or(Fencing::WholeProcess, |host| (host.fencing)(&mate.folder()));
+    let fencing = host.map_or(Fencing::WholeProcess, |host| {
+        (host.fencing)(&teammate.folder())
+    });
     if writes == Writes::Fenced && fencing != Fencing::OwnSandbox {
-        return fence::raise(repository, state, mate, command);
+        return fence::raise(repository, state, teammate, command);
     }
-    let is_wanted = writes == Writes::Fenced || state.settings(mate).fence;
+    let is_wanted = writes == Writes::Fenced || state.settings(teammate).fence;
     if !is_wanted || fencing == Fencing::EachCommand {
         return Ok(());
     }
-    match fence::obstacle(host, mate) {
-        Some(why) => repository.report(Progress::Output(&mate.name, why.as_bytes())),
-        None => fence::raise(repository, state, mate, command)?,
+    match fence::obstacle(host, teammate) {
+        Some(why) => repository.report(Progress::Output(&teammate.name, why.as_bytes())),
+        None => fence::raise(repository, state, teammate, command)?,
     }
     Ok(())
 }

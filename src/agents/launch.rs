@@ -26,10 +26,10 @@ const START_TIMEOUT: Duration = Duration::from_secs(20);
 pub fn request_run(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     prepare: impl FnOnce(&mut AgentRecord),
 ) -> Result<bool> {
-    let (git_dir, own_process) = (repository.git_dir_of(mate)?, Process::own()?);
+    let (git_dir, own_process) = (repository.git_dir_of(teammate)?, Process::own()?);
     let last_run = AgentRecord::update(&git_dir, |record| {
         if record.run.is_alive() {
             return None;
@@ -47,26 +47,26 @@ pub fn request_run(
     if let Some(killed) = last_run.supervisor()
         && last_run.stage == Stage::Running
     {
-        end_leftovers(state, mate, Some(killed.pid));
+        end_leftovers(state, teammate, Some(killed.pid));
     }
     if let Some(pane) = last_run.pane {
-        pane.close_if_dead(mate);
+        pane.close_if_dead(teammate);
     }
     send_back::reset(&git_dir)?;
     Ok(true)
 }
 
 /// Runs an agent again as its record says. Returns false if `start` has never run it.
-pub fn resume(repository: &Repository, mate: &Teammate) -> Result<bool> {
-    let git_dir = repository.git_dir_of(mate)?;
+pub fn resume(repository: &Repository, teammate: &Teammate) -> Result<bool> {
+    let git_dir = repository.git_dir_of(teammate)?;
     let record = AgentRecord::read(&git_dir)?;
     if record.command.is_none() {
         return Ok(false);
     }
-    if request_run(repository, &repository.store.read()?, mate, |_| {})? {
+    if request_run(repository, &repository.store.read()?, teammate, |_| {})? {
         launch(
             repository,
-            std::slice::from_ref(&mate.name),
+            std::slice::from_ref(&teammate.name),
             record.attendance,
             Terminal::Stays,
         )?;
@@ -122,8 +122,8 @@ pub fn supervisor_for(repository: &Repository, name: &Name) -> Result<Command> {
 /// Waits until each request has been taken up, and each running host has called a hook or has
 /// stopped at a dialog.
 pub fn await_guards(repository: &Repository, state: &State, names: &[Name]) {
-    let is_starting = |mate: &&Teammate| {
-        activity(repository, mate).is_some_and(|activity| {
+    let is_starting = |teammate: &&Teammate| {
+        activity(repository, teammate).is_some_and(|activity| {
             let is_unheard = activity.hint.is_some() && activity.state != AgentState::NeedsYou;
             activity.is_running() && (activity.stage == Stage::Requested || is_unheard)
         })

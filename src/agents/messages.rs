@@ -40,13 +40,13 @@ pub enum Delivery {
 
 pub fn deliver(
     repository: &Repository,
-    mate: &Teammate,
+    teammate: &Teammate,
     source: Source,
     text: &str,
 ) -> Result<Delivery> {
     let detail = format!(
         "to {}: {}",
-        mate.name,
+        teammate.name,
         text.lines().next().unwrap_or_default()
     );
     let sender = match &source {
@@ -54,10 +54,10 @@ pub fn deliver(
         Source::Task | Source::Lead | Source::Review => None,
     };
     repository.store.log(log::Kind::Send, sender, detail);
-    AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
+    AgentRecord::update(&repository.git_dir_of(teammate)?, |record| {
         record.inbox.add(source, text)
     })?;
-    wake(repository, mate)
+    wake(repository, teammate)
 }
 
 /// A failed check or a review comment, in words.
@@ -70,10 +70,10 @@ pub struct FeedbackItem {
 /// one write, so an interruption neither loses nor repeats any.
 pub fn deliver_feedback(
     repository: &Repository,
-    mate: &Teammate,
+    teammate: &Teammate,
     items: &[FeedbackItem],
 ) -> Result<Option<Delivery>> {
-    let count = AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
+    let count = AgentRecord::update(&repository.git_dir_of(teammate)?, |record| {
         let new: Vec<&FeedbackItem> = items
             .iter()
             .filter(|item| !record.feedback_ids.contains(&item.id))
@@ -91,11 +91,11 @@ pub fn deliver_feedback(
     }
     let detail = format!(
         "to {}: {} of feedback",
-        mate.name,
+        teammate.name,
         text::count(count, "item")
     );
     repository.store.log(log::Kind::Send, None, detail);
-    wake(repository, mate).map(Some)
+    wake(repository, teammate).map(Some)
 }
 
 /// Joins items into as few messages as a host takes whole, once their lines are quoted and introduced.
@@ -115,11 +115,12 @@ fn pack_into_messages(items: &[&FeedbackItem]) -> Vec<String> {
 }
 
 /// Has the teammate's agent look at its inbox.
-fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
-    let git_dir = repository.git_dir_of(mate)?;
-    let Some(activity) = activity(repository, mate).filter(|activity| activity.is_running()) else {
+fn wake(repository: &Repository, teammate: &Teammate) -> Result<Delivery> {
+    let git_dir = repository.git_dir_of(teammate)?;
+    let Some(activity) = activity(repository, teammate).filter(|activity| activity.is_running())
+    else {
         // An agent that was started from here would be inside this one's fence or sandbox.
-        let is_resumed = !is_inside_one() && launch::resume(repository, mate)?;
+        let is_resumed = !is_inside_one() && launch::resume(repository, teammate)?;
         return Ok(if is_resumed {
             Delivery::Resumed
         } else {
@@ -132,7 +133,7 @@ fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
         && let Some(host) = record.host
         && let Some(pane) = record.run.pane
     {
-        if !pane.enter(mate, &host.input_line, PROMPT) {
+        if !pane.enter(teammate, &host.input_line, PROMPT) {
             return Ok(Delivery::NextPrompt);
         }
         let began = Instant::now();
@@ -150,11 +151,11 @@ fn wake(repository: &Repository, mate: &Teammate) -> Result<Delivery> {
 /// Wakes each agent that has finished, and has messages which a teammate could only leave for it.
 pub fn wake_finished<'a>(
     repository: &Repository,
-    mates: impl Iterator<Item = &'a Teammate>,
+    teammates: impl Iterator<Item = &'a Teammate>,
 ) -> Result<()> {
-    for mate in mates {
-        if activity(repository, mate).is_some_and(|agent| agent.is_to_be_woken()) {
-            wake(repository, mate)?;
+    for teammate in teammates {
+        if activity(repository, teammate).is_some_and(|agent| agent.is_to_be_woken()) {
+            wake(repository, teammate)?;
         }
     }
     Ok(())

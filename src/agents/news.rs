@@ -21,17 +21,17 @@ use crate::text;
 const FILE: &str = "told.json";
 
 /// Returns what the teammate has not been told yet, and notes it as told.
-pub fn take(repository: &Repository, state: &State, mate: &Teammate) -> Result<Option<String>> {
-    if mate.rights.mode == Mode::ReadOnly || !mate.is_ready() {
+pub fn take(repository: &Repository, state: &State, teammate: &Teammate) -> Result<Option<String>> {
+    if teammate.rights.mode == Mode::ReadOnly || !teammate.is_ready() {
         return Ok(None);
     }
     let lines = repository
-        .ask_each(state, mate, take_in_repository)?
+        .ask_each(state, teammate, take_in_repository)?
         .concat();
     if lines.is_empty() {
         return Ok(None);
     }
-    let (news, name) = (lines.join("\n"), &mate.name);
+    let (news, name) = (lines.join("\n"), &teammate.name);
     Ok(Some(format!(
         "teamtree: {news}\nTo get them, commit your work and run: teamtree sync {name}"
     )))
@@ -40,21 +40,21 @@ pub fn take(repository: &Repository, state: &State, mate: &Teammate) -> Result<O
 fn take_in_repository(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
 ) -> Result<Vec<String>> {
     let repo = repository.git()?;
-    let Some(own_tip) = repo.tip(&mate.branch())? else {
+    let Some(own_tip) = repo.tip(&teammate.branch())? else {
         return Ok(Vec::new());
     };
     let mut sources = Vec::new();
-    if let Some(target) = &mate.target {
+    if let Some(target) = &teammate.target {
         sources.push((target.to_string(), target.clone()));
     }
-    for earlier in state.before(mate)? {
+    for earlier in state.before(teammate)? {
         sources.push((earlier.name.to_string(), earlier.branch()));
     }
 
-    let file = repository.git_dir_of(mate)?.note(FILE);
+    let file = repository.git_dir_of(teammate)?.note(FILE);
     let told_before: BTreeMap<String, Oid> =
         disk::read_json(&file).ok().flatten().unwrap_or_default();
     let mut told = told_before.clone();

@@ -55,7 +55,7 @@ impl Exit {
 
 pub struct OneRun<'a> {
     pub repository: &'a Repository,
-    pub mate: &'a Teammate,
+    pub teammate: &'a Teammate,
     pub git_dir: &'a WorktreeGitDir,
     pub log: fn(&str),
 }
@@ -147,7 +147,7 @@ impl OneRun<'_> {
             (self.log)(&format!("{assignment}\n"));
         }
         // The brief is in the prompt, so that an agent whose hooks do not run still gets it.
-        let brief = brief::for_agent(state, self.mate, host, record.attendance);
+        let brief = brief::for_agent(state, self.teammate, host, record.attendance);
         Ok(Some(paragraphs([
             &text::shorten(&brief, BRIEF_BYTES),
             &assignment,
@@ -162,19 +162,21 @@ impl OneRun<'_> {
         arguments: Vec<String>,
     ) -> Result<Exit> {
         let OneRun {
-            repository, mate, ..
+            repository,
+            teammate,
+            ..
         } = *self;
         let mut words = vec![OsString::from(program)];
         words.extend(arguments.into_iter().map(OsString::from));
         let mut command = match record.host {
             Some(host) => {
-                command::for_host(repository, state, mate, host, record.attendance, &words)?
+                command::for_host(repository, state, teammate, host, record.attendance, &words)?
             }
-            None => command::plain(state, mate, &words),
+            None => command::plain(state, teammate, &words),
         };
-        let brief = brief::for_teammate(state, mate);
+        let brief = brief::for_teammate(state, teammate);
         command.env("TEAMTREE_BRIEF", text::shorten(&brief, TASK_BYTES));
-        command::mark(&mut command, mate);
+        command::mark(&mut command, teammate);
         if record.attendance == Attendance::Headless {
             return self.run_headless(state, record, command);
         }
@@ -244,10 +246,12 @@ impl OneRun<'_> {
     /// it, and the supervisor must stay outside.
     fn spawn(&self, state: &State, host: Option<Host>, command: &mut Command) -> Result<Child> {
         let OneRun {
-            repository, mate, ..
+            repository,
+            teammate,
+            ..
         } = *self;
         let fenced_run = || {
-            job::fence_agent(repository, state, mate, host, Writes::Anywhere, command)?;
+            job::fence_agent(repository, state, teammate, host, Writes::Anywhere, command)?;
             command
                 .spawn()
                 .map_err(|cause| child::cannot_start(command, cause))

@@ -13,10 +13,10 @@ const COUNTER: &str = "send-backs.json";
 /// Counts a reason to send the teammate back, and returns it unless there have been too many.
 pub fn count(
     repository: &Repository,
-    mate: &Teammate,
+    teammate: &Teammate,
     reason: Option<Error>,
 ) -> Result<Option<Error>> {
-    let git_dir = repository.git_dir_of(mate)?;
+    let git_dir = repository.git_dir_of(teammate)?;
     let Some(reason) = reason else {
         reset(&git_dir)?;
         return Ok(None);

@@ -53,13 +53,16 @@ const OWNER_OPTION: &str = "@teamtree";
 
 impl PaneId {
     /// Marks the pane that this process runs in as the teammate's.
-    pub fn claim_own(mate: &Worktree) -> Option<PaneId> {
+    pub fn claim_own(teammate: &Worktree) -> Option<PaneId> {
         let server = std::env::var("TMUX").ok()?;
         let pane = PaneId {
             socket: Path::new(server.rsplitn(3, ',').last()?).into(),
             id: std::env::var("TMUX_PANE").ok()?,
         };
-        pane.ask("set-option", &["-p", OWNER_OPTION, &mate.id.to_string()])?;
+        pane.ask(
+            "set-option",
+            &["-p", OWNER_OPTION, &teammate.id.to_string()],
+        )?;
         Some(pane)
     }
 
@@ -81,28 +84,28 @@ impl PaneId {
     }
 
     /// Tells whether the pane's command has ended, if the pane is still the teammate's.
-    fn is_dead(&self, mate: &Worktree) -> Option<bool> {
+    fn is_dead(&self, teammate: &Worktree) -> Option<bool> {
         let answer = self.ask(
             "display-message",
             &["-p", &format!("#{{{OWNER_OPTION}}} #{{pane_dead}}")],
         )?;
-        Some(answer.trim().strip_prefix(&format!("{} ", mate.id))? == "1")
+        Some(answer.trim().strip_prefix(&format!("{} ", teammate.id))? == "1")
     }
 
-    pub fn is_open(&self, mate: &Worktree) -> bool {
-        self.is_dead(mate).is_some()
+    pub fn is_open(&self, teammate: &Worktree) -> bool {
+        self.is_dead(teammate).is_some()
     }
 
-    pub fn close_if_dead(&self, mate: &Worktree) {
-        if self.is_dead(mate) == Some(true) {
+    pub fn close_if_dead(&self, teammate: &Worktree) {
+        if self.is_dead(teammate) == Some(true) {
             self.ask("kill-pane", &[]);
         }
     }
 
     /// Types a line if the host's prompt is empty, and tells whether tmux has taken it.
-    pub fn enter(&self, mate: &Worktree, input: &InputLine, line: &str) -> bool {
+    pub fn enter(&self, teammate: &Worktree, input: &InputLine, line: &str) -> bool {
         let is_free = self
-            .screen(mate)
+            .screen(teammate)
             .is_some_and(|screen| screen.shows_an_empty_prompt(input));
         if !is_free || self.ask("send-keys", &["-l", line]).is_none() {
             return false;
@@ -113,7 +116,7 @@ impl PaneId {
     }
 
     /// Returns what the pane shows, if it is the teammate's and its keys go to its program.
-    pub(super) fn screen(&self, mate: &Worktree) -> Option<Screen> {
+    pub(super) fn screen(&self, teammate: &Worktree) -> Option<Screen> {
         let format = format!(
             "#{{{OWNER_OPTION}}} #{{pane_dead}}#{{pane_in_mode}} #{{cursor_x}} #{{cursor_y}} #{{cursor_flag}}"
         );
@@ -131,7 +134,9 @@ impl PaneId {
             ],
         )?;
         let mut lines = answer.lines();
-        let cursor = lines.next()?.strip_prefix(&format!("{} 00 ", mate.id))?;
+        let cursor = lines
+            .next()?
+            .strip_prefix(&format!("{} 00 ", teammate.id))?;
         let mut numbers = cursor.split(' ').map(|number| number.parse::<usize>().ok());
         Some(Screen {
             cursor_column: numbers.next()??,
@@ -142,8 +147,8 @@ impl PaneId {
     }
 
     /// Returns the text that the pane shows.
-    pub fn capture(&self, mate: &Worktree) -> Option<String> {
-        self.is_dead(mate)?;
+    pub fn capture(&self, teammate: &Worktree) -> Option<String> {
+        self.is_dead(teammate)?;
         self.ask("capture-pane", &["-p", "-J"])
     }
 

@@ -47,10 +47,10 @@ pub struct Secrets {
 
 impl Secrets {
     /// Gathers the secrets of the files that were carried into one teammate's worktree.
-    pub fn of(repository: &Repository, state: &State, mate: &Teammate) -> Result<Secrets> {
-        let baseline = Baseline::read(&repository.git_dir_of(mate)?)?;
+    pub fn of(repository: &Repository, state: &State, teammate: &Teammate) -> Result<Secrets> {
+        let baseline = Baseline::read(&repository.git_dir_of(teammate)?)?;
         let mut secrets = Secrets::default();
-        secrets.add(&baseline, mate, &state.settings(mate).carry);
+        secrets.add(&baseline, teammate, &state.settings(teammate).carry);
         Ok(secrets)
     }
 

@@ -137,8 +137,10 @@ fn members_of_home(first: &Worktree) -> Result<Vec<Member>> {
 /// Returns a plain folder's `setup`, or the teammate's own in its place.
 pub fn setup_of(worktree: &Worktree) -> Result<Option<String>> {
     let mut file = team_file(worktree)?;
-    let mate_config = file.teammates.shift_remove(&worktree.name);
-    Ok(mate_config.and_then(|config| config.setup).or(file.setup))
+    let teammate_config = file.teammates.shift_remove(&worktree.name);
+    Ok(teammate_config
+        .and_then(|config| config.setup)
+        .or(file.setup))
 }
 
 /// Has the folder's `setup` run again, since one of the repositories has a new lock file.

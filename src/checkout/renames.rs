@@ -14,10 +14,10 @@ pub fn follow_renames(repository: &Repository) -> Result<()> {
     let Ok(state) = repository.store.read() else {
         return Ok(());
     };
-    for mate in state.teammates().filter(|mate| mate.is_ready()) {
-        if let Ok(Some(branch)) = new_name(repository, mate) {
+    for teammate in state.teammates().filter(|teammate| teammate.is_ready()) {
+        if let Ok(Some(branch)) = new_name(repository, teammate) {
             repository.store.update(|state| {
-                state.by_id_mut(mate.id)?.branch_name = Some(branch);
+                state.by_id_mut(teammate.id)?.branch_name = Some(branch);
                 Ok(())
             })?;
         }
@@ -25,19 +25,19 @@ pub fn follow_renames(repository: &Repository) -> Result<()> {
     Ok(())
 }
 
-fn new_name(repository: &Repository, mate: &Teammate) -> Result<Option<Branch>> {
-    let old = mate.branch();
-    let Some(git_dir_name) = &mate.git_dir else {
+fn new_name(repository: &Repository, teammate: &Teammate) -> Result<Option<Branch>> {
+    let old = teammate.branch();
+    let Some(git_dir_name) = &teammate.git_dir else {
         return Ok(None);
     };
     let git_dir = repository.here.common.join("worktrees").join(git_dir_name);
     if Head::is_on(&git_dir, &old)? || repository.git()?.tip(&old)?.is_some() {
         return Ok(None);
     }
-    let Some(now) = Head::read(&repository.git_dir_of(mate)?.path)?.branch else {
+    let Some(now) = Head::read(&repository.git_dir_of(teammate)?.path)?.branch else {
         return Ok(None);
     };
     let is_followed =
-        Some(&now) != mate.target.as_ref() && repository.git()?.was_renamed(&old, &now)?;
+        Some(&now) != teammate.target.as_ref() && repository.git()?.was_renamed(&old, &now)?;
     Ok(is_followed.then_some(now))
 }

@@ -18,56 +18,68 @@ use crate::store::{State, Teammate};
 use crate::team::Repository;
 
 /// Makes a teammate's new, empty worktree sparse if it is to be.
-pub fn start(repository: &Repository, state: &State, mate: &Teammate, commit: Oid) -> Result<()> {
-    if mate.sparse.is_empty() {
+pub fn start(
+    repository: &Repository,
+    state: &State,
+    teammate: &Teammate,
+    commit: Oid,
+) -> Result<()> {
+    if teammate.sparse.is_empty() {
         return Ok(());
     }
-    let folders = missing_from_cone(repository.git()?, state, mate, commit, &Cone::default())?;
-    mate.work_tree()
-        .start_cone(&repository.git_dir_of(mate)?.path, &folders)
+    let folders = missing_from_cone(repository.git()?, state, teammate, commit, &Cone::default())?;
+    teammate
+        .work_tree()
+        .start_cone(&repository.git_dir_of(teammate)?.path, &folders)
 }
 
 /// Checks out what a sparse teammate may write by now and does not have yet.
-pub fn widen(repository: &Repository, state: &State, mate: &Teammate) -> Result<()> {
-    if mate.sparse.is_empty() || !mate.is_ready() {
+pub fn widen(repository: &Repository, state: &State, teammate: &Teammate) -> Result<()> {
+    if teammate.sparse.is_empty() || !teammate.is_ready() {
         return Ok(());
     }
-    let git_dir = repository.git_dir_of(mate)?.path;
-    let head = Head::read(&git_dir)?.commit.unwrap_or(mate.base);
-    let folders = missing_from_cone(repository.git()?, state, mate, head, &Cone::read(&git_dir)?)?;
-    add_to_cone(repository, mate, &folders)
+    let git_dir = repository.git_dir_of(teammate)?.path;
+    let head = Head::read(&git_dir)?.commit.unwrap_or(teammate.base);
+    let folders = missing_from_cone(
+        repository.git()?,
+        state,
+        teammate,
+        head,
+        &Cone::read(&git_dir)?,
+    )?;
+    add_to_cone(repository, teammate, &folders)
 }
 
 /// Makes room for files that a sparse teammate is about to write, so that git will add them.
-pub fn widen_for(repository: &Repository, mate: &Teammate, files: &[RepoPath]) -> Result<()> {
-    if mate.sparse.is_empty() {
+pub fn widen_for(repository: &Repository, teammate: &Teammate, files: &[RepoPath]) -> Result<()> {
+    if teammate.sparse.is_empty() {
         return Ok(());
     }
-    let cone = Cone::read(&repository.git_dir_of(mate)?.path)?;
+    let cone = Cone::read(&repository.git_dir_of(teammate)?.path)?;
     let mut outside = files.to_vec();
     outside.retain(|file| !cone.holds_file(file));
     if outside.is_empty() {
         return Ok(());
     }
-    add_to_cone(repository, mate, &outside)
+    add_to_cone(repository, teammate, &outside)
 }
 
-fn add_to_cone(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -> Result<()> {
-    let work_tree = mate.work_tree();
+fn add_to_cone(repository: &Repository, teammate: &Teammate, folders: &[RepoPath]) -> Result<()> {
+    let work_tree = teammate.work_tree();
     // After `git sparse-checkout disable` the worktree has everything.
     if !work_tree.config()?.is_on("core.sparsecheckout") {
         return Ok(());
     }
-    let name = &mate.name;
-    Location::at(&mate.path)
+    let name = &teammate.name;
+    Location::at(&teammate.path)
         .ok_or(StateProblem::NotRegistered { name })?
         .prove()?;
-    let git_dir = repository.git_dir_of(mate)?.path;
+    let git_dir = repository.git_dir_of(teammate)?.path;
     if !folders.is_empty() {
         work_tree.widen_cone(&git_dir, folders)?;
     }
     if work_tree.fill_cone(&Cone::read(&git_dir)?)? > 0 {
-        submodules::populate(&mate.lead, &mate.path)?;
+        submodules::populate(&teammate.lead, &teammate.path)?;
     }
     Ok(())
 }
@@ -76,16 +88,16 @@ fn add_to_cone(repository: &Repository, mate: &Teammate, folders: &[RepoPath]) -
 fn missing_from_cone(
     repo: &Repo,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     commit: Oid,
     cone: &Cone,
 ) -> Result<Vec<RepoPath>> {
-    let rights = &mate.rights;
+    let rights = &teammate.rights;
     let claimed = rights.claims.iter().map(|claim| &claim.pattern);
     let granted = rights.owns.iter().chain(claimed).chain(&rights.shares);
-    let patterns = granted.chain(state.team_settings(mate).current_shared());
+    let patterns = granted.chain(state.team_settings(teammate).current_shared());
 
-    let mut folders: BTreeSet<RepoPath> = mate.sparse.iter().cloned().collect();
+    let mut folders: BTreeSet<RepoPath> = teammate.sparse.iter().cloned().collect();
     let mut files = Vec::new();
     let mut with_wildcards: Vec<&Pattern> = Vec::new();
     for pattern in patterns.filter(|pattern| !pattern.excludes()) {

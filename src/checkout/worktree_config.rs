@@ -184,7 +184,7 @@ pub fn direct_pushes(
 pub fn migrate(repository: &Repository, state: &State) -> Result<()> {
     let is_guarded =
         |worktree: &&Worktree| worktree.is_ready() && repository.git_dir_of(worktree).is_ok();
-    let worktrees = state.teammates().map(|mate| &mate.worktree);
+    let worktrees = state.teammates().map(|teammate| &teammate.worktree);
     let guarded: Vec<Worktree> = worktrees.filter(is_guarded).cloned().collect();
     if !guarded.is_empty() {
         reflogs::keep(repository)?;

@@ -38,7 +38,7 @@ pub fn teammates() -> Vec<CompletionCandidate> {
             .store
             .read()?
             .teammates()
-            .map(|mate| mate.name.clone())
+            .map(|teammate| teammate.name.clone())
             .collect())
     })
 }

@@ -68,7 +68,7 @@ pub(super) fn dispatch(
     let state = repository.store.read()?;
     let here = state.at_home(&repository.cwd).or(repository.caller(&state));
     let named_or_here = |names: Vec<Name>| match here {
-        Some(mate) if names.is_empty() => vec![mate.name.clone()],
+        Some(teammate) if names.is_empty() => vec![teammate.name.clone()],
         _ => names,
     };
     let lead = repository.lead_folder(&state);
@@ -106,20 +106,23 @@ pub(super) fn dispatch(
         }
         Command::Path { name } => {
             let name = named_or_here(name.into_iter().collect()).pop();
-            let mate = state.get(&name.ok_or_else(|| state.nobody_named("path"))?)?;
-            return print_path(&mate.into(), format);
+            let teammate = state.get(&name.ok_or_else(|| state.nobody_named("path"))?)?;
+            return print_path(&teammate.into(), format);
         }
         Command::Cd { name } => {
-            let mate = name.as_ref().map(|name| state.get(name)).transpose()?;
-            return match (cd_file, mate) {
-                (Some(file), Some(mate)) => move_shell_to(file, &mate.folder()),
+            let teammate = name.as_ref().map(|name| state.get(name)).transpose()?;
+            return match (cd_file, teammate) {
+                (Some(file), Some(teammate)) => move_shell_to(file, &teammate.folder()),
                 (Some(file), None) => move_shell_to(file, &lead?),
-                (None, Some(mate)) => {
-                    announce_shell(&mate.folder());
-                    start::open_shell_for(team, &mate.name)
+                (None, Some(teammate)) => {
+                    announce_shell(&teammate.folder());
+                    start::open_shell_for(team, &teammate.name)
                 }
-                (None, None) if let Some(mate) = repository.runs_for(&state) => {
-                    Err(StateProblem::ShellIsATeammates { name: &mate.name }.into())
+                (None, None) if let Some(teammate) = repository.runs_for(&state) => {
+                    Err(StateProblem::ShellIsATeammates {
+                        name: &teammate.name,
+                    }
+                    .into())
                 }
                 (None, None) => {
                     let lead: PathBuf = lead?;

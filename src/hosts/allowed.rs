@@ -31,33 +31,33 @@ pub struct Allowed {
 }
 
 impl Allowed {
-    pub fn of(state: &State, mate: &Teammate) -> Allowed {
-        let mut starts = mate.allow(state);
+    pub fn of(state: &State, teammate: &Teammate) -> Allowed {
+        let mut starts = teammate.allow(state);
         starts.extend(
             TEAMTREE_SUBCOMMANDS
                 .split(',')
                 .map(|subcommand| format!("teamtree {}", subcommand.trim())),
         );
-        let name = &mate.name;
+        let name = &teammate.name;
         let mut exact = vec!["teamtree try".into(), format!("teamtree try {name}")];
         let mut git_prefixes = vec![command!["git"]];
-        let others = mate.counterparts().unwrap_or_default();
-        for (state, mate) in [(state, mate)]
+        let others = teammate.counterparts().unwrap_or_default();
+        for (state, teammate) in [(state, teammate)]
             .into_iter()
-            .chain(others.iter().map(|(state, mate)| (state, mate)))
+            .chain(others.iter().map(|(state, teammate)| (state, teammate)))
         {
             git_prefixes.extend([
-                mate.git_command(),
-                mate.git_command().arg("--literal-pathspecs"),
+                teammate.git_command(),
+                teammate.git_command().arg("--literal-pathspecs"),
             ]);
-            if let Some(seat) = &mate.seat {
+            if let Some(seat) = &teammate.seat {
                 git_prefixes.push(command!["git", "-C", seat.layout.name_of(seat.number)]);
             }
-            for (_, script) in &state.settings(mate).regenerate {
+            for (_, script) in &state.settings(teammate).regenerate {
                 let run = command!["teamtree", "run", name]
                     .in_this_repository()
                     .args(["--", "sh", "-ec", script]);
-                exact.push(run.spelled_for(&mate.place()).to_string());
+                exact.push(run.spelled_for(&teammate.place()).to_string());
             }
         }
         for git in git_prefixes {

@@ -49,21 +49,21 @@ pub fn sync(repository: &Repository, target: Oid, parts: &[Part], result: Oid) -
 /// user has been told that they go.
 pub fn drop(
     repository: &Repository,
-    (mate, tip): Part,
+    (teammate, tip): Part,
     told: &[RepoPath],
     result: Oid,
 ) -> Result<()> {
-    let target = match &mate.target {
-        Some(branch) => repository.git()?.tip(branch)?.unwrap_or(mate.base),
-        None => mate.base,
+    let target = match &teammate.target {
+        Some(branch) => repository.git()?.tip(branch)?.unwrap_or(teammate.base),
+        None => teammate.base,
     };
     let audit = Audit::new(repository, target, Counted::Rightful)?;
     let [changed, touched, on_target] = audit.changed_paths([
         vec![[tip, result]],
         audit.steps(&[tip], &[target])?,
-        audit.steps(&[target], &[mate.base])?,
+        audit.steps(&[target], &[teammate.base])?,
     ])?;
-    let permissions = Permissions::of(repository, &audit.state, mate);
+    let permissions = Permissions::of(repository, &audit.state, teammate);
     let is_rightful_work = |path: &RepoPath| {
         permissions.may_land(path) == Verdict::Allowed && !on_target.contains(path)
     };
@@ -74,7 +74,7 @@ pub fn drop(
     if paths.is_empty() {
         return Ok(());
     }
-    let name = &mate.name;
+    let name = &teammate.name;
     Err(MergeProblem::ResultLacksWork {
         name,
         paths,
@@ -122,49 +122,51 @@ impl<'a> Audit<'a> {
     fn check(&self, parts: &[Part], result: Oid) -> Result<()> {
         let outside = self.steps_of_outsiders(parts)?;
         let mut questions = vec![vec![[self.target, result]], outside.clone()];
-        for &(mate, tip) in parts {
-            questions.push(self.all_steps_of(mate, tip)?);
-            questions.push(self.own_steps_of(mate, tip)?);
+        for &(teammate, tip) in parts {
+            questions.push(self.all_steps_of(teammate, tip)?);
+            questions.push(self.own_steps_of(teammate, tip)?);
             questions.push(vec![[tip, result]]);
         }
         let answers = self.repo.paths_changed_by(&questions)?;
         let (changed, by_outsiders) = (&answers[0], &answers[1]);
         let mut unexplained = changed - by_outsiders;
         let mut files_of_parts = Vec::new();
-        for (&(mate, _), answer) in parts.iter().zip(answers[2..].chunks(3)) {
+        for (&(teammate, _), answer) in parts.iter().zip(answers[2..].chunks(3)) {
             let [touched, by_own_commits, unlike_in_result] = answer else {
                 continue;
             };
-            let touched = self.countable(mate, touched);
+            let touched = self.countable(teammate, touched);
             unexplained = &unexplained - &touched;
             let differing = &(&touched & by_own_commits) & unlike_in_result;
             files_of_parts.push(TeammateFiles { touched, differing });
         }
 
         let rules = Rules::of(&self.state);
-        for (&(mate, tip), TeammateFiles { touched, differing }) in parts.iter().zip(files_of_parts)
+        for (&(teammate, tip), TeammateFiles { touched, differing }) in
+            parts.iter().zip(files_of_parts)
         {
             if differing.is_empty() && unexplained.is_empty() {
                 continue;
             }
-            let by_others = &self.touched_by_others((mate, tip), parts)? | by_outsiders;
+            let by_others = &self.touched_by_others((teammate, tip), parts)? | by_outsiders;
             let mut missing = &differing - &by_others;
             let by_both = &touched & &by_others;
             // Git carries one side's edit along the other's rename, into a file that it never
             // touched.
             if !self.absent_from(result, &by_both)?.is_empty() {
-                unexplained = &unexplained - &self.countable(mate, &by_others);
+                unexplained = &unexplained - &self.countable(teammate, &by_others);
                 missing = self.absent_from(result, &missing)?;
             }
             // A command of `[regenerate]` may write any of its files, after a change to one or to a manifest.
-            let is_input = |path| rules.covers(&mate.lead, path) || tools::is_project_file(path);
-            if touched.iter().any(is_input) && (self.target != mate.base || parts.len() > 1) {
-                unexplained.retain(|path| !rules.covers(&mate.lead, path));
-                missing.retain(|path| !rules.covers(&mate.lead, path));
+            let is_input =
+                |path| rules.covers(&teammate.lead, path) || tools::is_project_file(path);
+            if touched.iter().any(is_input) && (self.target != teammate.base || parts.len() > 1) {
+                unexplained.retain(|path| !rules.covers(&teammate.lead, path));
+                missing.retain(|path| !rules.covers(&teammate.lead, path));
             }
             if !missing.is_empty() {
-                let (name, paths) = (&mate.name, missing.into_iter().collect());
-                let by_hand = merge_by_hand(mate);
+                let (name, paths) = (&teammate.name, missing.into_iter().collect());
+                let by_hand = merge_by_hand(teammate);
                 return Err(MergeProblem::ResultLacksWork {
                     name,
                     paths,
@@ -177,7 +179,9 @@ impl<'a> Audit<'a> {
             return Ok(());
         }
         let paths = unexplained.into_iter().collect();
-        let by_hand = parts.first().and_then(|(mate, _)| merge_by_hand(mate));
+        let by_hand = parts
+            .first()
+            .and_then(|(teammate, _)| merge_by_hand(teammate));
         Err(MergeProblem::ResultUnexplained { paths, by_hand }.into())
     }
 
@@ -208,11 +212,11 @@ impl<'a> Audit<'a> {
     }
 
     /// Lists the steps of a branch, and of the commits that it has amended or reset away.
-    fn all_steps_of(&self, mate: &Teammate, tip: Oid) -> Result<Steps> {
-        let mut former = self.former_tips(&mate.branch().reference())?;
+    fn all_steps_of(&self, teammate: &Teammate, tip: Oid) -> Result<Steps> {
+        let mut former = self.former_tips(&teammate.branch().reference())?;
         former.extend(
-            self.ledger_since(mate)
-                .filter(|landing| landing.is_of(mate))
+            self.ledger_since(teammate)
+                .filter(|landing| landing.is_of(teammate))
                 .map(|landing| landing.tip),
         );
         let mut steps = self.steps(&[tip], &[self.target])?;
@@ -221,8 +225,8 @@ impl<'a> Audit<'a> {
     }
 
     /// Lists the steps of the branch's commits that were made in its worktree, but for merges.
-    fn own_steps_of(&self, mate: &Teammate, tip: Oid) -> Result<Steps> {
-        let made = self.made_by(mate)?;
+    fn own_steps_of(&self, teammate: &Teammate, tip: Oid) -> Result<Steps> {
+        let made = self.made_by(teammate)?;
         let mut steps = Vec::new();
         for commit in self.repo.commits_between(&[tip], &[self.target])? {
             if let [parent] = self.repo.parents(commit)?[..]
@@ -238,15 +242,15 @@ impl<'a> Audit<'a> {
     fn steps_of_outsiders(&self, parts: &[Part]) -> Result<Steps> {
         let mut pulled = Vec::new();
         let mut reviewed = Vec::new();
-        for &(mate, tip) in parts {
-            if let Some(upstream) = mate
+        for &(teammate, tip) in parts {
+            if let Some(upstream) = teammate
                 .target
                 .as_ref()
                 .and_then(|target| self.repo.upstream(target))
             {
                 pulled.extend(self.repo.merge_bases(upstream.tip, tip)?);
             }
-            let peers = self.state.peers(&mate.target);
+            let peers = self.state.peers(&teammate.target);
             reviewed.extend(
                 peers
                     .flat_map(|peer| &peer.pull_requests)
@@ -255,14 +259,17 @@ impl<'a> Audit<'a> {
         }
         let mut steps = self.steps(&reviewed, &[self.target])?;
         if !steps.is_empty() {
-            for mate in self.state.teammates() {
-                let made = self.made_by(mate)?;
+            for teammate in self.state.teammates() {
+                let made = self.made_by(teammate)?;
                 steps.retain(|[_, commit]| !made.contains(commit));
             }
         }
         steps.extend(self.steps(&pulled, &[self.target])?);
         // A reviewer may have forced work off a remote branch, or off one that is gone since.
-        for pull_request in parts.iter().flat_map(|(mate, _)| &mate.pull_requests) {
+        for pull_request in parts
+            .iter()
+            .flat_map(|(teammate, _)| &teammate.pull_requests)
+        {
             let pushed = pull_request
                 .combined
                 .as_ref()
@@ -278,13 +285,13 @@ impl<'a> Audit<'a> {
     }
 
     /// Lists the files that anyone but the teammate may have changed.
-    fn touched_by_others(&self, (mate, tip): Part, parts: &[Part]) -> Result<Paths> {
-        let made = self.made_by(mate)?;
+    fn touched_by_others(&self, (teammate, tip): Part, parts: &[Part]) -> Result<Paths> {
+        let made = self.made_by(teammate)?;
         let mut own_landings = HashSet::new();
         let mut steps = Vec::new();
         let mut public = vec![self.target];
-        for landing in self.ledger_since(mate) {
-            if !landing.is_of(mate) || !landing.is_by_teamtree() {
+        for landing in self.ledger_since(teammate) {
+            if !landing.is_of(teammate) || !landing.is_by_teamtree() {
                 public.push(landing.tip);
                 // Two teammates can make the very same commit, which then counts for both.
                 steps.extend(self.steps(&[landing.commit], &[landing.start(self.repo)?])?);
@@ -301,7 +308,7 @@ impl<'a> Audit<'a> {
         let mut on_target = self.steps(&public, &[tip])?;
         on_target.retain(|[_, commit]| !own_landings.contains(commit));
         steps.extend(on_target);
-        if let Some(target) = &mate.target {
+        if let Some(target) = &teammate.target {
             steps.extend(self.steps(&self.former_tips(&target.reference())?, &[self.target])?);
         }
         for [parent, commit] in self.steps(&[tip], &[self.target])? {
@@ -312,7 +319,7 @@ impl<'a> Audit<'a> {
 
         let others: Vec<&Part> = parts
             .iter()
-            .filter(|(other, _)| other.id != mate.id)
+            .filter(|(other, _)| other.id != teammate.id)
             .collect();
         let mut questions = vec![steps];
         for &&(other, theirs) in &others {
@@ -328,11 +335,11 @@ impl<'a> Audit<'a> {
         Ok(touched)
     }
 
-    fn ledger_since(&self, mate: &Teammate) -> impl Iterator<Item = &Landing> {
+    fn ledger_since(&self, teammate: &Teammate) -> impl Iterator<Item = &Landing> {
         self.state
             .ledger
             .iter()
-            .filter(|landing| landing.time >= mate.created)
+            .filter(|landing| landing.time >= teammate.created)
     }
 
     fn former_tips(&self, reference: &str) -> Result<Vec<Oid>> {
@@ -340,18 +347,18 @@ impl<'a> Audit<'a> {
         Ok(moves.flat_map(|entry| entry.commits).collect())
     }
 
-    fn made_by(&self, mate: &Teammate) -> Result<HashSet<Oid>> {
-        let mut made: HashSet<Oid> = mate.remade.iter().copied().collect();
+    fn made_by(&self, teammate: &Teammate) -> Result<HashSet<Oid>> {
+        let mut made: HashSet<Oid> = teammate.remade.iter().copied().collect();
         // A worktree that git no longer lists has no reflog.
-        if let Ok(git_dir) = self.repository.git_dir_of(mate) {
+        if let Ok(git_dir) = self.repository.git_dir_of(teammate) {
             made.extend(self.repo.commits_made_in(&git_dir.path)?.into_keys());
         }
         Ok(made)
     }
 
     /// Picks the paths at which a change by this teammate can explain the result.
-    fn countable(&self, mate: &Teammate, paths: &Paths) -> Paths {
-        let permissions = Permissions::of(self.repository, &self.state, mate);
+    fn countable(&self, teammate: &Teammate, paths: &Paths) -> Paths {
+        let permissions = Permissions::of(self.repository, &self.state, teammate);
         let counts = |path: &&RepoPath| {
             self.counted == Counted::All
                 || !matches!(permissions.may_land(path), Verdict::Denied(_))
@@ -370,9 +377,10 @@ impl<'a> Audit<'a> {
     }
 }
 
-fn merge_by_hand(mate: &Teammate) -> Option<Command> {
+fn merge_by_hand(teammate: &Teammate) -> Option<Command> {
     Some(
-        mate.git_command()
-            .args(["merge", "--no-edit", mate.target.as_ref()?.as_str()]),
+        teammate
+            .git_command()
+            .args(["merge", "--no-edit", teammate.target.as_ref()?.as_str()]),
     )
 }

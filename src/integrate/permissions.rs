@@ -16,28 +16,34 @@ use crate::team::Repository;
 /// The policy as it applies to one teammate.
 pub struct Permissions<'a> {
     repository: &'a Repository,
-    mate: &'a Teammate,
+    teammate: &'a Teammate,
     policy: Policy<'a>,
     /// The files and folders that the target has renamed. Most writes need no look at those.
     renames: OnceCell<Vec<Rename>>,
 }
 
 impl<'a> Permissions<'a> {
-    pub fn of(repository: &'a Repository, state: &'a State, mate: &'a Teammate) -> Permissions<'a> {
+    pub fn of(
+        repository: &'a Repository,
+        state: &'a State,
+        teammate: &'a Teammate,
+    ) -> Permissions<'a> {
         Permissions {
             repository,
-            mate,
-            policy: state.policy(&mate.target),
+            teammate,
+            policy: state.policy(&teammate.target),
             renames: OnceCell::new(),
         }
     }
 
     pub fn may_write(&self, path: &RepoPath) -> Verdict {
-        self.judge(path, |path| self.policy.may_write(&self.mate.name, path))
+        self.judge(path, |path| {
+            self.policy.may_write(&self.teammate.name, path)
+        })
     }
 
     pub fn may_land(&self, path: &RepoPath) -> Verdict {
-        self.judge(path, |path| self.policy.may_land(&self.mate.name, path))
+        self.judge(path, |path| self.policy.may_land(&self.teammate.name, path))
     }
 
     fn judge(&self, path: &RepoPath, verdict_on: impl Fn(&RepoPath) -> Verdict) -> Verdict {
@@ -64,18 +70,18 @@ impl<'a> Permissions<'a> {
     /// Lists the renamed files, and then the folders that have moved whole to a new place.
     fn find_renames(&self) -> Result<Vec<Rename>> {
         let repo = self.repository.git()?;
-        let Some(target) = &self.mate.target else {
+        let Some(target) = &self.teammate.target else {
             return Ok(Vec::new());
         };
         let Some(tip) = repo.tip(target)? else {
             return Ok(Vec::new());
         };
-        let mut renames = repo.renames(self.mate.base, tip)?;
+        let mut renames = repo.renames(self.teammate.base, tip)?;
         let mut folders: Vec<Rename> = Vec::new();
         for rename in renames.iter().filter_map(folder_rename) {
             if folders.iter().all(|known| known.to != rename.to)
                 && repo.entry(tip, &rename.from)?.is_none()
-                && repo.entry(self.mate.base, &rename.to)?.is_none()
+                && repo.entry(self.teammate.base, &rename.to)?.is_none()
             {
                 folders.push(rename);
             }

@@ -51,7 +51,7 @@ pub fn replay(
 /// commits add nothing there, one with this `message` does.
 pub fn restack(
     merger: &Merger,
-    mate: &Teammate,
+    teammate: &Teammate,
     bases: &[Oid],
     commits: &[Oid],
     tree: Oid,
@@ -60,7 +60,7 @@ pub fn restack(
     let repo = merger.repo;
     let commit = |tree, parents: &[Oid], message: &str| {
         repo.commit(
-            mate.work_tree(),
+            teammate.work_tree(),
             tree,
             parents,
             &format!("{}\n", message.trim_end()),
@@ -72,16 +72,16 @@ pub fn restack(
             onto = base;
         } else if !merger.holds(onto, base)? {
             let merged = merger
-                .merge(onto, base, &mate.lead)?
+                .merge(onto, base, &teammate.lead)?
                 .settled_as_in(repo, tree)?;
             onto = commit(
                 merged,
                 &[onto, base],
-                &format!("Merge into {}", mate.branch()),
+                &format!("Merge into {}", teammate.branch()),
             )?;
         }
     }
-    match replay(merger, &mate.path, commits, onto, tree)? {
+    match replay(merger, &teammate.path, commits, onto, tree)? {
         Some(tip) => Ok(tip),
         None => commit(tree, &[onto], message),
     }

@@ -105,16 +105,16 @@ impl<'a> Revert<'a> {
         let state = self.repository.store.read()?;
         let mut owners: Vec<(&Landing, &Teammate)> = Vec::new();
         for &landing in &self.landings {
-            if let Some(mate) = state.teammates().find(|mate| landing.is_of(mate)) {
-                owners.push((landing, mate));
+            if let Some(teammate) = state.teammates().find(|teammate| landing.is_of(teammate)) {
+                owners.push((landing, teammate));
             }
         }
-        let mates: Vec<&Teammate> = owners.iter().map(|(_, mate)| *mate).collect();
-        let history = History::gather(self.repository, &state, &mates)?;
+        let teammates: Vec<&Teammate> = owners.iter().map(|(_, teammate)| *teammate).collect();
+        let history = History::gather(self.repository, &state, &teammates)?;
         let mut earlier: Vec<(&Landing, Oid)> = Vec::new();
         let mut conflicts = Vec::new();
-        for (landing, mate) in owners {
-            match self.hand_back_to(&history, mate, landing, &earlier) {
+        for (landing, teammate) in owners {
+            match self.hand_back_to(&history, teammate, landing, &earlier) {
                 Ok(remade_tip) => earlier.push((landing, remade_tip)),
                 Err(error) if error.is(Kind::NotHandedBack) => conflicts.push(error),
                 Err(error) => return Err(error),
@@ -128,41 +128,41 @@ impl<'a> Revert<'a> {
     fn hand_back_to(
         &self,
         history: &History,
-        mate: &Teammate,
+        teammate: &Teammate,
         landing: &Landing,
         earlier: &[(&Landing, Oid)],
     ) -> Result<Oid> {
         let merger = &history.merger;
         // Work that was built on another teammate's goes on top of that again.
-        let mut onto = history.target_of(mate)?;
+        let mut onto = history.target_of(teammate)?;
         for &(below, remade_tip) in earlier {
             if merger.holds(landing.tip, below.tip)? {
-                onto = self.join(merger, mate, [onto, remade_tip])?;
+                onto = self.join(merger, teammate, [onto, remade_tip])?;
             }
         }
-        let remade_tip = self.remake_commits(merger, mate, landing, onto)?;
-        self.move_teammate(merger, mate, [onto, remade_tip])?;
+        let remade_tip = self.remake_commits(merger, teammate, landing, onto)?;
+        self.move_teammate(merger, teammate, [onto, remade_tip])?;
         Ok(remade_tip)
     }
 
     fn remake_commits(
         &self,
         merger: &Merger,
-        mate: &Teammate,
+        teammate: &Teammate,
         landing: &Landing,
         onto: Oid,
     ) -> Result<Oid> {
         let repo = merger.repo;
         let merged =
             self.apply_change([landing.start(repo)?, landing.commit], repo.tree_of(onto)?)?;
-        let tree = self.tree_unless_in_conflict(&mate.name, merged)?;
-        match replay(merger, &mate.path, &landing.commits(repo)?, onto, tree)? {
+        let tree = self.tree_unless_in_conflict(&teammate.name, merged)?;
+        match replay(merger, &teammate.path, &landing.commits(repo)?, onto, tree)? {
             Some(tip) => Ok(tip),
             None => repo.commit(
-                mate.work_tree(),
+                teammate.work_tree(),
                 tree,
                 &[onto],
-                &format!("Work of {}\n", mate.name),
+                &format!("Work of {}\n", teammate.name),
             ),
         }
     }
@@ -172,43 +172,43 @@ impl<'a> Revert<'a> {
     fn move_teammate(
         &self,
         merger: &Merger,
-        mate: &Teammate,
+        teammate: &Teammate,
         [onto, remade_tip]: [Oid; 2],
     ) -> Result<()> {
         let repo = merger.repo;
-        let Some(tip) = repo.tip(&mate.branch())? else {
+        let Some(tip) = repo.tip(&teammate.branch())? else {
             return Ok(());
         };
-        if merger.holds(tip, onto)? && merger.adds_nothing(tip, remade_tip, &mate.lead)? {
+        if merger.holds(tip, onto)? && merger.adds_nothing(tip, remade_tip, &teammate.lead)? {
             return Ok(());
         }
         let change = TargetMove {
-            branch: mate.branch(),
+            branch: teammate.branch(),
             from: tip,
-            to: self.join(merger, mate, [tip, remade_tip])?,
+            to: self.join(merger, teammate, [tip, remade_tip])?,
         };
         let made = repo.commits_only_in(remade_tip, &[onto])?;
         let moved = move_branch(self.repository, &change, |state| {
-            state.by_id_mut(mate.id)?.remade.extend(made);
+            state.by_id_mut(teammate.id)?.remade.extend(made);
             Ok(())
         })?;
         if moved == Moved::Overtaken {
-            let (name, during) = (&mate.name, "the undo");
+            let (name, during) = (&teammate.name, "the undo");
             return Err(CheckoutProblem::ChangedMeanwhile { name, during }.into());
         }
         Ok(())
     }
 
-    fn join(&self, merger: &Merger, mate: &Teammate, [ours, theirs]: [Oid; 2]) -> Result<Oid> {
+    fn join(&self, merger: &Merger, teammate: &Teammate, [ours, theirs]: [Oid; 2]) -> Result<Oid> {
         if merger.holds(theirs, ours)? {
             return Ok(theirs);
         }
-        let merged = merger.merge(theirs, ours, &mate.lead)?;
-        let tree = self.tree_unless_in_conflict(&mate.name, merged)?;
-        let message = format!("Merge {} into {}\n", self.landed.branch, mate.branch());
+        let merged = merger.merge(theirs, ours, &teammate.lead)?;
+        let tree = self.tree_unless_in_conflict(&teammate.name, merged)?;
+        let message = format!("Merge {} into {}\n", self.landed.branch, teammate.branch());
         merger
             .repo
-            .commit(mate.work_tree(), tree, &[ours, theirs], &message)
+            .commit(teammate.work_tree(), tree, &[ours, theirs], &message)
     }
 
     fn tree_unless_in_conflict(&self, name: &Name, merged: Merged) -> Result<Oid> {

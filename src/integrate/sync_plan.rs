@@ -51,7 +51,7 @@ pub struct SyncStep {
 /// The plan of one teammate's sync.
 pub struct SyncPlan<'a> {
     history: &'a History<'a>,
-    mate: &'a Teammate,
+    teammate: &'a Teammate,
     work: &'a Work,
     /// The merges that are clean, in order.
     pub steps: Vec<SyncStep>,
@@ -72,12 +72,12 @@ impl SyncStep {
         text::list(self.sources.iter().map(|source| &source.label))
     }
 
-    pub fn message(&self, mate: &Teammate) -> String {
-        format!("Merge {} into {}\n", self.label(), mate.branch())
+    pub fn message(&self, teammate: &Teammate) -> String {
+        format!("Merge {} into {}\n", self.label(), teammate.branch())
     }
 
     /// Returns the commit that is to be the merge's second parent, and makes it if need be.
-    pub fn other_parent(&self, history: &History, mate: &Teammate) -> Result<Oid> {
+    pub fn other_parent(&self, history: &History, teammate: &Teammate) -> Result<Oid> {
         if self.parts == [self.incoming] && self.trailers.is_empty() {
             return Ok(self.incoming);
         }
@@ -85,16 +85,19 @@ impl SyncStep {
         let message = format!("Take {} as it is now\n\n{}", self.label(), self.trailers);
         history
             .repo
-            .commit(mate.work_tree(), tree, &self.parts, &message)
+            .commit(teammate.work_tree(), tree, &self.parts, &message)
     }
 }
 
 impl<'a> SyncPlan<'a> {
-    fn new(repo_status: &'a RepoStatus, mate_status: &'a TeammateStatus) -> Result<SyncPlan<'a>> {
-        let work = mate_status.work()?;
+    fn new(
+        repo_status: &'a RepoStatus,
+        teammate_status: &'a TeammateStatus,
+    ) -> Result<SyncPlan<'a>> {
+        let work = teammate_status.work()?;
         Ok(SyncPlan {
             history: &repo_status.history,
-            mate: mate_status.mate(),
+            teammate: teammate_status.teammate(),
             work,
             steps: Vec::new(),
             conflict: None,
@@ -108,24 +111,24 @@ impl<'a> SyncPlan<'a> {
     /// Plans how a review comes in, if the teammate lacks one.
     pub fn review(
         repo_status: &'a RepoStatus,
-        mate_status: &'a TeammateStatus,
+        teammate_status: &'a TeammateStatus,
         assumption: Option<Assumption>,
     ) -> Result<Option<SyncPlan<'a>>> {
-        let mut plan = SyncPlan::new(repo_status, mate_status)?;
+        let mut plan = SyncPlan::new(repo_status, teammate_status)?;
         let SyncPlan {
             history,
-            mate,
+            teammate,
             work,
             ..
         } = plan;
-        let Some(mut review) = history.reviews(mate, work)?.into_iter().next() else {
+        let Some(mut review) = history.reviews(teammate, work)?.into_iter().next() else {
             return Ok(None);
         };
         if assumption == Some(Assumption::New)
             && work.ambiguity().is_none()
             && review.pull_request.combined.is_none()
         {
-            review.keep_all(history, mate, work)?;
+            review.keep_all(history, teammate, work)?;
         }
         let source = SyncSource {
             label: format!("the review of {}", review.pull_request.place.branch),
@@ -146,15 +149,15 @@ impl<'a> SyncPlan<'a> {
     /// Plans the sync. `other` is one more teammate to merge, besides those that this one is after.
     pub fn plan(
         repo_status: &'a RepoStatus,
-        mate_status: &'a TeammateStatus,
+        teammate_status: &'a TeammateStatus,
         other: Option<&Teammate>,
         assumption: Option<Assumption>,
     ) -> Result<SyncPlan<'a>> {
-        let mut plan = SyncPlan::new(repo_status, mate_status)?;
-        let SyncPlan { mate, work, .. } = plan;
-        let mut sources = sources(repo_status, mate_status, other)?;
+        let mut plan = SyncPlan::new(repo_status, teammate_status)?;
+        let SyncPlan { teammate, work, .. } = plan;
+        let mut sources = sources(repo_status, teammate_status, other)?;
         match (&work.suspected.ambiguity, assumption) {
-            (Some(ambiguity), None) => return Err(gate::question(mate, work, ambiguity)),
+            (Some(ambiguity), None) => return Err(gate::question(teammate, work, ambiguity)),
             (Some(_), Some(assumption)) => plan.answer(&mut sources, assumption)?,
             // Both assumptions give the same result, and the merge is to say that the dropped
             // commits are dealt with.
@@ -169,7 +172,7 @@ impl<'a> SyncPlan<'a> {
         plan.merge_each(sources.clone())?;
         if plan.conflict.is_some() && may_reorder {
             sources.rotate_left(1);
-            let mut target_last = SyncPlan::new(repo_status, mate_status)?;
+            let mut target_last = SyncPlan::new(repo_status, teammate_status)?;
             target_last.merge_each(sources)?;
             if target_last.conflict.is_none() {
                 return Ok(target_last);
@@ -183,7 +186,7 @@ impl<'a> SyncPlan<'a> {
         let merger = &self.history.merger;
         for source in sources {
             if self.conflict.is_none() && !merger.holds(self.so_far, source.commit)? {
-                let base = merger.base(source.commit, self.so_far, &self.mate.lead)?;
+                let base = merger.base(source.commit, self.so_far, &self.teammate.lead)?;
                 let parts = vec![source.commit];
                 self.merge(base, source.commit, vec![source], parts, String::new())?;
             }
@@ -196,7 +199,7 @@ impl<'a> SyncPlan<'a> {
     fn answer(&mut self, sources: &mut Vec<SyncSource>, assumption: Assumption) -> Result<()> {
         let SyncPlan {
             history,
-            mate,
+            teammate,
             work,
             ..
         } = *self;
@@ -205,12 +208,20 @@ impl<'a> SyncPlan<'a> {
         let mut suspected = work.suspected.clone();
         // A context with conflict markers may be no side of a merge, so the target comes in alone.
         if context.has_conflict {
-            suspected = history.suspect(Sides { mate, tip, target }, target, &context.offered)?;
+            suspected = history.suspect(
+                Sides {
+                    teammate,
+                    tip,
+                    target,
+                },
+                target,
+                &context.offered,
+            )?;
             context = Context::of_target(target);
         }
         let base = match suspected.base {
             Some(base) if assumption == Assumption::Landed => base,
-            _ => history.merger.base(context.commit, tip, &mate.lead)?,
+            _ => history.merger.base(context.commit, tip, &teammate.lead)?,
         };
         let commits: Vec<Oid> = sources.iter().map(|source| source.commit).collect();
         let later = history.merger.not_held(&commits, &[context.commit])?;
@@ -234,7 +245,7 @@ impl<'a> SyncPlan<'a> {
         if assumption == Assumption::Landed && self.conflict.is_none() {
             let confirmed = suspected.copies.iter();
             let confirmed = confirmed
-                .map(|copy| Landing::new(mate, copy.held, copy.holder, LandingKind::Assumed));
+                .map(|copy| Landing::new(teammate, copy.held, copy.holder, LandingKind::Assumed));
             self.confirmed = confirmed.collect();
         }
         Ok(())
@@ -248,10 +259,12 @@ impl<'a> SyncPlan<'a> {
         parts: Vec<Oid>,
         trailers: String,
     ) -> Result<()> {
-        let SyncPlan { history, mate, .. } = *self;
+        let SyncPlan {
+            history, teammate, ..
+        } = *self;
         let History { repo, merger, .. } = history;
         // The incoming side goes first, so that its attributes decide as they will at the landing.
-        let merged = merger.merge_from(base, incoming, self.so_far, &mate.lead)?;
+        let merged = merger.merge_from(base, incoming, self.so_far, &teammate.lead)?;
         self.regenerate.add(&merged.to_regenerate);
         let mut step = SyncStep {
             sources,
@@ -280,10 +293,11 @@ impl<'a> SyncPlan<'a> {
             repo.tree_of(self.so_far)?,
             repo.tree_of(incoming)?,
         ];
-        step.merged = repo.merge(trees, &mate.lead)?;
+        step.merged = repo.merge(trees, &teammate.lead)?;
         step.merged.resolve(repo, &versions)?;
         let label = step.label();
-        step.merged.name_sides(repo, [mate.name.as_str(), &label])?;
+        step.merged
+            .name_sides(repo, [teammate.name.as_str(), &label])?;
         self.conflict = Some(step);
         Ok(())
     }
@@ -299,16 +313,16 @@ impl<'a> SyncPlan<'a> {
         let repo = self.history.repo;
         let mut tip = self.work.tip;
         for step in &self.steps {
-            let other = step.other_parent(self.history, self.mate)?;
+            let other = step.other_parent(self.history, self.teammate)?;
             let tree = step.merged.tree;
             tip = if repo.contains(other, tip)? && repo.tree_of(other)? == tree {
                 other
             } else {
                 repo.commit(
-                    self.mate.work_tree(),
+                    self.teammate.work_tree(),
                     tree,
                     &[tip, other],
-                    &step.message(self.mate),
+                    &step.message(self.teammate),
                 )?
             };
         }
@@ -325,15 +339,15 @@ impl<'a> SyncPlan<'a> {
 /// branch is to be made again `in_any_case`.
 pub fn rebuild(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     tip: Oid,
     in_any_case: bool,
 ) -> Result<Option<Oid>> {
     let history = &repo_status.history;
     let repo = history.repo;
-    let mate = mate_status.mate();
-    let work = mate_status.work()?;
-    let bases = bases_of(repo_status, mate_status)?;
+    let teammate = teammate_status.teammate();
+    let work = teammate_status.work()?;
+    let bases = bases_of(repo_status, teammate_status)?;
     let own = match own_commits_if_stale(history, &work.suspected, tip, &bases)? {
         Some(own) => own,
         None if in_any_case => repo.commits_only_in(tip, &bases)?,
@@ -344,10 +358,10 @@ pub fn rebuild(
     } else {
         &own[..]
     };
-    let message = format!("Work of {}", mate.name);
+    let message = format!("Work of {}", teammate.name);
     restack(
         &history.merger,
-        mate,
+        teammate,
         &bases,
         own,
         repo.tree_of(tip)?,
@@ -370,11 +384,11 @@ pub fn own_commits_if_stale(
 }
 
 /// Lists the commits that a branch rightly stands on, the target's tip first.
-pub fn bases_of(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Vec<Oid>> {
+pub fn bases_of(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> Result<Vec<Oid>> {
     let history = &repo_status.history;
-    let work = mate_status.work()?;
+    let work = teammate_status.work()?;
     let mut bases = work.context.parts.clone();
-    for (predecessor, theirs) in predecessors(history, mate_status.mate())? {
+    for (predecessor, theirs) in predecessors(history, teammate_status.teammate())? {
         bases.retain(|base| *base != theirs || *base == work.target);
         if repo_status
             .find(&predecessor.name)
@@ -389,44 +403,44 @@ pub fn bases_of(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Resul
 /// Lists the target, and then each teammate to build on whose work is not on it.
 fn sources(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     other: Option<&Teammate>,
 ) -> Result<Vec<SyncSource>> {
     let repo = repo_status.history.repo;
-    let mate = repo_status.state.get(mate_status.name())?;
+    let teammate = repo_status.state.get(teammate_status.name())?;
     let source = |label: String, commit: Oid| SyncSource {
         label,
         commit,
         teammate: None,
     };
     let mut sources = Vec::new();
-    if let Some(target) = &mate.target
+    if let Some(target) = &teammate.target
         && let Some(tip) = repo.tip(target)?
     {
         sources.push(source(target.to_string(), tip));
     }
-    let mut wanted = repo_status.state.before(mate)?;
+    let mut wanted = repo_status.state.before(teammate)?;
     wanted.extend(other);
     for predecessor in repo_status.select(&repo_status.state.with_predecessors(&wanted)?) {
-        if !writes_beside(predecessor.mate(), mate) {
+        if !writes_beside(predecessor.teammate(), teammate) {
             continue;
         }
         let theirs = predecessor.work()?;
         // A merge of its branch would settle its ambiguity by chance, in this teammate's files.
         if let Some(ambiguity) = theirs.ambiguity() {
-            return Err(gate::question(predecessor.mate(), theirs, ambiguity));
+            return Err(gate::question(predecessor.teammate(), theirs, ambiguity));
         }
         let has_work_to_merge = theirs.is_to_land()
             || theirs.is_on_upstream
-            || mate_status
+            || teammate_status
                 .work()?
                 .lacks_end_of(&repo_status.history, theirs)?;
         // Its tip is read anew, since this same command may have synced it a moment ago.
-        if has_work_to_merge && let Some(tip) = repo.tip(&predecessor.mate().branch())? {
+        if has_work_to_merge && let Some(tip) = repo.tip(&predecessor.teammate().branch())? {
             sources.push(SyncSource {
                 teammate: Some((
                     predecessor.name().clone(),
-                    predecessor.mate().path.to_path_buf(),
+                    predecessor.teammate().path.to_path_buf(),
                 )),
                 ..source(predecessor.name().to_string(), tip)
             });

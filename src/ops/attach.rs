@@ -19,10 +19,10 @@ pub fn attach(
     show: &mut dyn FnMut(&[u8]) -> bool,
 ) -> Result<u8> {
     let state = repository.store.read()?;
-    let mate = state.get(name)?;
-    let git_dir = repository.git_dir_of(mate)?;
+    let teammate = state.get(name)?;
+    let git_dir = repository.git_dir_of(teammate)?;
     let pane = AgentRecord::read(&git_dir)?.run.pane;
-    if let Some(pane) = pane.filter(|pane| pane.is_open(mate)) {
+    if let Some(pane) = pane.filter(|pane| pane.is_open(teammate)) {
         return pane.attach();
     }
     let file = record::log_file(&repository.store, name);

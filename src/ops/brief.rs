@@ -23,14 +23,14 @@ pub struct Report {
 
 pub fn brief(repository: &Repository, name: &Name) -> Result<Report> {
     let state = repository.store.read()?;
-    let mate = state.get(name)?;
-    let env = mate
+    let teammate = state.get(name)?;
+    let env = teammate
         .environment(&state)
         .into_iter()
         .map(|(name, value)| (name, value.to_string_lossy().into_owned()));
     Ok(Report {
-        identity: mate.into(),
-        brief: for_teammate(&state, mate),
+        identity: teammate.into(),
+        brief: for_teammate(&state, teammate),
         env: env.collect(),
     })
 }

@@ -42,14 +42,14 @@ pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
             changed: Vec::new(),
             violations: Vec::new(),
         };
-        for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
+        for (repo_status, teammate_status) in team_status.worktrees_of(member.name) {
             let place = &repo_status.repository.place;
-            entry.changed.extend(place.paths(&mate_status.unlanded));
-            let violations = mate_status.violations.iter();
+            entry.changed.extend(place.paths(&teammate_status.unlanded));
+            let violations = teammate_status.violations.iter();
             entry
                 .violations
                 .extend(violations.map(|violation| violation.for_report(place)));
-            if let Some(objection) = objection(repo_status, mate_status) {
+            if let Some(objection) = objection(repo_status, teammate_status) {
                 entry.passed = false;
                 errors.push(objection.at(place));
             }
@@ -59,14 +59,14 @@ pub fn check(team: &Team, names: &[Name]) -> Result<Outcome<Report>> {
     Ok(Outcome::new(Report { teammates }, errors))
 }
 
-fn objection(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Option<Error> {
-    let refusal = match mate_status.worktree.tip {
-        Some(_) => repo_status.refusal(mate_status, &mate_status.violations),
-        None => Ok(mate_status.worktree.out_of_order()),
+fn objection(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> Option<Error> {
+    let refusal = match teammate_status.worktree.tip {
+        Some(_) => repo_status.refusal(teammate_status, &teammate_status.violations),
+        None => Ok(teammate_status.worktree.out_of_order()),
     };
     // What could not be inspected does not pass.
     match refusal {
         Ok(Some(error)) | Err(error) => Some(error),
-        Ok(None) => mate_status.unknown(),
+        Ok(None) => teammate_status.unknown(),
     }
 }

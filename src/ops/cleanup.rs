@@ -30,7 +30,7 @@ use crate::safety::recover;
 use crate::safety::rescue::Rescue;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Member, Snapshot, Team, ids_of, mates_in};
+use crate::team::{Effect, Member, Snapshot, Team, ids_of, teammates_in};
 use crate::{remote, trash, trial};
 
 /// Who is to go, and what is to become of their work.
@@ -228,7 +228,7 @@ fn merge_and_remove(
 
     now.refresh(effect)?;
     let members = now.members_with(ids);
-    let team_status = status_for_removal(&now, &members, request, merged.mate_statuses.take())?;
+    let team_status = status_for_removal(&now, &members, request, merged.teammate_statuses.take())?;
     let mut removal = Removal {
         team_status: &team_status,
         merged: &merged,
@@ -273,7 +273,7 @@ fn merge_writers(
     writers.retain(|member| member.first().rights.mode == Mode::Write || request.picks(member));
     let mut to_merge = writers.clone();
     to_merge.retain(|member| {
-        let has_local_target = member.mates().any(|mate| !mate.ships_by_push());
+        let has_local_target = member.teammates().any(|teammate| !teammate.ships_by_push());
         options.into.is_some() || has_local_target || request.picks(member)
     });
     if request.finish == Finish::Merge && !to_merge.is_empty() {
@@ -300,10 +300,10 @@ fn status_for_removal<'s>(
         let covered: Vec<Id> = earlier
             .iter()
             .flatten()
-            .map(|mate_status| mate_status.mate().id)
+            .map(|teammate_status| teammate_status.teammate().id)
             .collect();
         if ids_of(members).iter().all(|id| covered.contains(id)) {
-            return TeamStatus::from_mate_statuses(now, earlier);
+            return TeamStatus::from_teammate_statuses(now, earlier);
         }
     }
     TeamStatus::around(now, members, request.callers)
@@ -314,8 +314,8 @@ fn status_for_removal<'s>(
 fn tidy_up(before: &Snapshot, members: &[Member], started: Timestamp) -> Result<Vec<KeptSpare>> {
     let mut kept = Vec::new();
     for (repository, state) in before.repositories() {
-        if let Some(mate) = mates_in(members, repository).first() {
-            for spare in spares::trim(&repository.store, state.settings(mate))? {
+        if let Some(teammate) = teammates_in(members, repository).first() {
+            for spare in spares::trim(&repository.store, state.settings(teammate))? {
                 if spare.kept >= started {
                     kept.push(KeptSpare {
                         caches: spare.caches().to_vec(),

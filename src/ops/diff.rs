@@ -14,7 +14,7 @@ use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::place::{InRepo, TeamPath};
 use crate::system::processes::Callers;
-use crate::team::{InRepository, RepoId, Team, mates_in};
+use crate::team::{InRepository, RepoId, Team, teammates_in};
 
 /// The changes that have not landed yet.
 #[derive(Serialize, JsonSchema)]
@@ -85,9 +85,9 @@ impl Stat {
         (self.added + self.removed) as u64 + self.binary_bytes.div_ceil(BYTES_A_LINE)
     }
 
-    pub(super) fn of(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Stat> {
+    pub(super) fn of(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> Result<Stat> {
         let repo = repo_status.history.repo;
-        let [old_tree, new_tree] = repo_status.own_diff(mate_status)?;
+        let [old_tree, new_tree] = repo_status.own_diff(teammate_status)?;
         let mut stat = Stat::default();
         for (path, added, removed) in repo.line_counts(old_tree, new_tree)? {
             stat.files += 1;
@@ -158,10 +158,14 @@ pub fn diff(team: &Team, request: &Request) -> Result<Report> {
         commits: Vec::new(),
     };
     for (repository, chosen) in team.locate_all(&request.paths)? {
-        let mates = mates_in(&members, repository);
+        let teammates = teammates_in(&members, repository);
         let mut add = || {
-            let repo_status =
-                RepoStatus::of(repository, now.state(repository), &mates, Callers::Count)?;
+            let repo_status = RepoStatus::of(
+                repository,
+                now.state(repository),
+                &teammates,
+                Callers::Count,
+            )?;
             if request.lists_commits {
                 report.commits.extend(commits(&repo_status, &chosen)?);
             } else {
@@ -184,15 +188,15 @@ fn is_among(chosen: &[RepoPath], path: &RepoPath) -> bool {
 fn commits(repo_status: &RepoStatus, chosen: &[RepoPath]) -> Result<Vec<Commit>> {
     let repo = repo_status.history.repo;
     let mut all = Vec::new();
-    for mate_status in &repo_status.mate_statuses {
-        let mut commits = mate_status.work()?.commits_to_land();
+    for teammate_status in &repo_status.teammate_statuses {
+        let mut commits = teammate_status.work()?.commits_to_land();
         if !chosen.is_empty() {
             commits = repo.commits_touching(&commits, |path| is_among(chosen, path))?;
         }
         for commit in commits {
             all.push(Commit {
                 repo: repo_status.repository.place.in_repo(),
-                teammate: mate_status.name().clone(),
+                teammate: teammate_status.name().clone(),
                 commit,
                 subject: repo.subject(commit)?,
             });
@@ -271,34 +275,34 @@ fn between(
 fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<Comparison>> {
     let mut joined: Vec<JoinedWork> = Vec::new();
     let mut alone = Vec::new();
-    for mate_status in &repo_status.mate_statuses {
-        let work = mate_status.work()?;
-        if mate_status.unlanded.is_empty() && !mate_status.has_unlanded_base() {
+    for teammate_status in &repo_status.teammate_statuses {
+        let work = teammate_status.work()?;
+        if teammate_status.unlanded.is_empty() && !teammate_status.has_unlanded_base() {
             continue;
         }
-        if !is_team || mate_status.mode() != Mode::Write {
-            alone.push(mate_status);
+        if !is_team || teammate_status.mode() != Mode::Write {
+            alone.push(teammate_status);
             continue;
         }
-        let mate = mate_status.mate();
+        let teammate = teammate_status.teammate();
         let known = joined
             .iter_mut()
-            .find(|group| group.first.mate().target == mate.target);
+            .find(|group| group.first.teammate().target == teammate.target);
         let so_far = known.as_ref().map_or(work.target, |group| group.commit);
-        let snapshot = repo_status.snapshot(mate_status, |_| true)?;
+        let snapshot = repo_status.snapshot(teammate_status, |_| true)?;
         let (commit, merged) = repo_status
             .history
             .merger
-            .join(so_far, snapshot, &mate.lead)?;
+            .join(so_far, snapshot, &teammate.lead)?;
         if !merged.conflicts.is_empty() {
-            alone.push(mate_status);
+            alone.push(teammate_status);
         } else if let Some(known) = known {
-            known.names.push(mate.name.clone());
+            known.names.push(teammate.name.clone());
             known.commit = commit;
         } else {
             joined.push(JoinedWork {
-                first: mate_status,
-                names: vec![mate.name.clone()],
+                first: teammate_status,
+                names: vec![teammate.name.clone()],
                 commit,
             });
         }
@@ -311,10 +315,10 @@ fn with_target(repo_status: &RepoStatus, is_team: bool) -> Result<Vec<Comparison
             new: work.commit,
         });
     }
-    for mate_status in alone {
-        let [old, new] = repo_status.own_diff(mate_status)?;
+    for teammate_status in alone {
+        let [old, new] = repo_status.own_diff(teammate_status)?;
         comparisons.push(Comparison {
-            names: vec![mate_status.name().clone()],
+            names: vec![teammate_status.name().clone()],
             old,
             new,
         });

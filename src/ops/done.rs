@@ -37,19 +37,19 @@ pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> R
         )));
     }
     let state = repository.store.read()?;
-    let mate = repository
+    let teammate = repository
         .caller(&state)
         .ok_or(AgentProblem::DoneWithoutTeammate)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
-        identity: mate.into(),
-        uncommitted: commit_what_is_left(repository, &state, mate, Effect::DryRun)?,
+        identity: teammate.into(),
+        uncommitted: commit_what_is_left(repository, &state, teammate, Effect::DryRun)?,
         committed: false,
     };
     if effect == Effect::DryRun {
         return Ok(report);
     }
-    report.committed = AgentRecord::update(&repository.agents_git_dir(mate)?, |record| {
+    report.committed = AgentRecord::update(&repository.agents_git_dir(teammate)?, |record| {
         record.done = Some(Done {
             summary: summary.map(str::to_owned),
         });
@@ -63,7 +63,7 @@ pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> R
         !(is_running && is_end_seen)
     })?;
     if report.committed {
-        commit_what_is_left(repository, &state, mate, Effect::Apply)?;
+        commit_what_is_left(repository, &state, teammate, Effect::Apply)?;
     }
     Ok(report)
 }

@@ -84,21 +84,25 @@ pub fn drop(team: &Team, name: &Name, typed: &[PathBuf], effect: Effect) -> Resu
     };
     let mut failures = Vec::new();
     for (repository, paths) in team.locate_all(typed)? {
-        let Some(mate) = member.mate_in(repository) else {
+        let Some(teammate) = member.teammate_in(repository) else {
             continue;
         };
-        let dropped =
-            RepoStatus::around(repository, now.state(repository), &[mate], Callers::Count)
-                .and_then(|repo_status| {
-                    drop_in_worktree(
-                        team,
-                        &repo_status,
-                        repo_status.get(mate)?,
-                        &paths,
-                        effect,
-                        &mut report,
-                    )
-                });
+        let dropped = RepoStatus::around(
+            repository,
+            now.state(repository),
+            &[teammate],
+            Callers::Count,
+        )
+        .and_then(|repo_status| {
+            drop_in_worktree(
+                team,
+                &repo_status,
+                repo_status.get(teammate)?,
+                &paths,
+                effect,
+                &mut report,
+            )
+        });
         failures.extend(dropped.in_repository(repository).err());
     }
     Error::all_clear(failures)?;
@@ -108,32 +112,32 @@ pub fn drop(team: &Team, name: &Name, typed: &[PathBuf], effect: Effect) -> Resu
 fn drop_in_worktree(
     team: &Team,
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     paths: &[RepoPath],
     effect: Effect,
     report: &mut Report,
 ) -> Result<()> {
-    let (repository, name) = (repo_status.repository, mate_status.name());
+    let (repository, name) = (repo_status.repository, teammate_status.name());
     let mut chosen = BTreeSet::new();
     for path in paths {
-        let changed: Vec<_> = mate_status
+        let changed: Vec<_> = teammate_status
             .unlanded
             .iter()
             .filter(|file| path.covers(file))
             .collect();
         if changed.is_empty() {
-            mate_status.work()?;
+            teammate_status.work()?;
             return Err(OwnershipProblem::NothingToDrop { name, path }.into());
         }
         chosen.extend(changed.into_iter().cloned());
     }
-    let plan = DropPlan::make(team, repo_status, mate_status, &chosen, effect)?;
+    let plan = DropPlan::make(team, repo_status, teammate_status, &chosen, effect)?;
     report
         .dropped
         .extend(repository.place.paths(plan.versions.keys()));
     report.rewritten |= plan.has_committed_secrets;
     if effect == Effect::Apply && (plan.has_committed_secrets || !plan.versions.is_empty()) {
-        let rescue = plan.apply(repository, repo_status, mate_status)?;
+        let rescue = plan.apply(repository, repo_status, teammate_status)?;
         report
             .rescue
             .get_or_insert(rescue.folder(&repository.store).into());
@@ -146,20 +150,20 @@ fn drop_in_worktree(
 /// Chooses the version that each path goes back to. `None` means that the file is to go.
 fn versions_to_restore(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     baseline: Oid,
     paths: BTreeSet<RepoPath>,
     committed_secrets: &BTreeSet<RepoPath>,
 ) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
     let repo = repo_status.history.repo;
-    let mate = mate_status.mate();
-    let work = mate_status.work()?;
-    let reviewed = repo_status.history.baseline_with_reviews(mate, work)?;
-    let of_the_base = repo_status.changes_of_the_base(mate_status)?;
+    let teammate = teammate_status.teammate();
+    let work = teammate_status.work()?;
+    let reviewed = repo_status.history.baseline_with_reviews(teammate, work)?;
+    let of_the_base = repo_status.changes_of_the_base(teammate_status)?;
     let mut versions = BTreeMap::new();
     for path in paths {
         let version = if of_the_base.contains(&path) {
-            repo.file_entry(mate.base, &path)?
+            repo.file_entry(teammate.base, &path)?
         } else if committed_secrets.contains(&path) {
             repo.file_entry(work.target, &path)?
                 .and(repo.file_entry(baseline, &path)?)
@@ -180,17 +184,19 @@ fn versions_to_restore(
 /// name would leave a bare deletion.
 fn restore_moved_files(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     baseline: Oid,
     versions: &mut BTreeMap<RepoPath, Option<Entry>>,
 ) -> Result<()> {
     let repo = repo_status.history.repo;
-    let mate = mate_status.mate();
+    let teammate = teammate_status.teammate();
     let added = versions.iter().filter(|(_, old)| old.is_none());
-    let moved = mate.work_tree().hash_files(added.map(|(path, _)| path))?;
+    let moved = teammate
+        .work_tree()
+        .hash_files(added.map(|(path, _)| path))?;
     let moved: BTreeSet<Oid> = moved.into_values().map(|entry| entry.oid).collect();
-    for path in &mate_status.unlanded {
-        if !disk::exists(&mate.path.join(path))
+    for path in &teammate_status.unlanded {
+        if !disk::exists(&teammate.path.join(path))
             && let Some(old) = repo.file_entry(baseline, path)?
             && moved.contains(&old.oid)
         {
@@ -206,12 +212,12 @@ fn restore_moved_files(
 /// branch has only the old name, so that is where the edit must be taken back.
 fn undo_at_old_names(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     baseline: Oid,
     versions: &mut BTreeMap<RepoPath, Option<Entry>>,
 ) -> Result<()> {
     let repo = repo_status.history.repo;
-    let work = mate_status.work()?;
+    let work = teammate_status.work()?;
     let on_branch = repo.changed_paths(baseline, work.tip)?;
     let is_moved_here = |path: &&RepoPath| {
         work.paths.binary_search(path).is_ok() && on_branch.binary_search(path).is_err()
@@ -220,7 +226,7 @@ fn undo_at_old_names(
     if new_names.is_empty() {
         return Ok(());
     }
-    let uncommitted = mate_status.worktree.known_uncommitted();
+    let uncommitted = teammate_status.worktree.known_uncommitted();
     for old_name in on_branch
         .iter()
         .filter(|path| work.paths.binary_search(path).is_err())
@@ -231,7 +237,7 @@ fn undo_at_old_names(
         let left = repo_status.history.merger.paths_changed_by_merging(
             work.context.commit,
             trial,
-            &mate_status.mate().lead,
+            &teammate_status.teammate().lead,
         )?;
         for new_name in new_names.iter().filter(|path| !left.contains(path)) {
             versions.extend(undone.clone());
@@ -247,18 +253,18 @@ fn undo_at_old_names(
 fn mended(
     team: &Team,
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     commit: Oid,
     undone: &[Undone],
     effect: Effect,
 ) -> Result<Oid> {
-    let mended = repo_status.mend(mate_status, commit, undone)?;
+    let mended = repo_status.mend(teammate_status, commit, undone)?;
     if mended.to_regenerate.is_empty() || effect == Effect::DryRun {
         return repo_status.history.repo.tree_of(mended.commit);
     }
     let regeneration = Regeneration {
-        model: mate_status.mate(),
-        start: mate_status.work()?.target,
+        model: teammate_status.teammate(),
+        start: teammate_status.work()?.target,
         merged: mended.commit,
         stale: &mended.to_regenerate,
     };
@@ -269,27 +275,29 @@ impl DropPlan {
     fn make(
         team: &Team,
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         chosen: &BTreeSet<RepoPath>,
         effect: Effect,
     ) -> Result<DropPlan> {
         let repo = repo_status.history.repo;
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
-        let out_of_order = mate_status.worktree.out_of_order();
-        if let Some(problem) = out_of_order.or(ambiguity_problem(mate, work)) {
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
+        let out_of_order = teammate_status.worktree.out_of_order();
+        if let Some(problem) = out_of_order.or(ambiguity_problem(teammate, work)) {
             return Err(problem);
         }
-        let leaks = repo_status.committed_secrets(mate_status)?;
+        let leaks = repo_status.committed_secrets(teammate_status)?;
         let mut committed_secrets: BTreeSet<_> = leaks.into_iter().map(|leak| leak.path).collect();
         let mut paths = committed_secrets.clone();
         paths.extend(
             repo_status
-                .uncommitted_secrets(mate_status)?
+                .uncommitted_secrets(teammate_status)?
                 .into_iter()
                 .map(|leak| leak.path),
         );
-        let violations = repo_status.violations_on_landing(mate_status).into_iter();
+        let violations = repo_status
+            .violations_on_landing(teammate_status)
+            .into_iter();
         let forbidden: Vec<RepoPath> = violations.map(|violation| violation.path).collect();
         paths.extend(forbidden.iter().cloned());
         if !chosen.is_empty() {
@@ -297,26 +305,40 @@ impl DropPlan {
             paths = chosen.clone();
         }
 
-        let baseline = work.baseline(&repo_status.history, mate)?;
+        let baseline = work.baseline(&repo_status.history, teammate)?;
         let mut versions = versions_to_restore(
             repo_status,
-            mate_status,
+            teammate_status,
             baseline,
             paths,
             &committed_secrets,
         )?;
 
-        let snapshot = repo_status.snapshot(mate_status, |_| true)?;
+        let snapshot = repo_status.snapshot(teammate_status, |_| true)?;
         let mut undone = Vec::new();
         if chosen.is_empty() {
-            undone = repo_status.undone_by_resets(mate_status, snapshot)?;
-            undone.extend(repo_status.reverted(mate_status, snapshot, &forbidden)?);
+            undone = repo_status.undone_by_resets(teammate_status, snapshot)?;
+            undone.extend(repo_status.reverted(teammate_status, snapshot, &forbidden)?);
         }
-        let committed = mended(team, repo_status, mate_status, work.tip, &undone, effect)?;
+        let committed = mended(
+            team,
+            repo_status,
+            teammate_status,
+            work.tip,
+            &undone,
+            effect,
+        )?;
         let on_disk = if snapshot == work.tip {
             committed
         } else {
-            mended(team, repo_status, mate_status, snapshot, &undone, effect)?
+            mended(
+                team,
+                repo_status,
+                teammate_status,
+                snapshot,
+                &undone,
+                effect,
+            )?
         };
         let mut with_edits = BTreeMap::new();
         for path in repo.changed_paths(snapshot, on_disk)? {
@@ -327,8 +349,8 @@ impl DropPlan {
             }
         }
         let plain: BTreeSet<RepoPath> = versions.keys().cloned().collect();
-        undo_at_old_names(repo_status, mate_status, baseline, &mut versions)?;
-        restore_moved_files(repo_status, mate_status, baseline, &mut versions)?;
+        undo_at_old_names(repo_status, teammate_status, baseline, &mut versions)?;
+        restore_moved_files(repo_status, teammate_status, baseline, &mut versions)?;
 
         let is_special = |path: &&RepoPath| {
             !plain.contains(*path) || committed_secrets.contains(*path) || chosen.contains(*path)
@@ -338,7 +360,7 @@ impl DropPlan {
             versions,
             with_edits,
             has_committed_secrets: !committed_secrets.is_empty()
-                || chosen.is_empty() && repo_status.secret_in_message(mate_status)?.is_some(),
+                || chosen.is_empty() && repo_status.secret_in_message(teammate_status)?.is_some(),
             message: if chosen.is_empty() {
                 "Take back changes outside my files\n".into()
             } else {
@@ -351,18 +373,18 @@ impl DropPlan {
         &self,
         repository: &Repository,
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
     ) -> Result<Rescue> {
         let repo = repo_status.history.repo;
-        let status = &mate_status.worktree;
-        let mate = mate_status.mate();
-        let tip = mate_status.work()?.tip;
+        let status = &teammate_status.worktree;
+        let teammate = teammate_status.teammate();
+        let tip = teammate_status.work()?.tip;
         status.prove(repository)?;
-        let new_tip = self.commit(repo_status, mate_status)?;
-        audit::drop(repository, (mate, tip), &self.writable_paths, new_tip)?;
+        let new_tip = self.commit(repo_status, teammate_status)?;
+        audit::drop(repository, (teammate, tip), &self.writable_paths, new_tip)?;
         if new_tip != tip {
             repository.store.update(|state| {
-                state.by_id_mut(mate.id)?.remade.push(new_tip);
+                state.by_id_mut(teammate.id)?.remade.push(new_tip);
                 Ok(())
             })?;
         }
@@ -379,10 +401,10 @@ impl DropPlan {
             .map(|(path, _)| path.clone())
             .collect();
         displaced::keep_staged(repo, status, &self.versions.keys().cloned().collect())?;
-        let rescue = Rescue::of_files(repository, repo_status.state, mate, tip, &to_move)?;
+        let rescue = Rescue::of_files(repository, repo_status.state, teammate, tip, &to_move)?;
         step();
         repo.change_refs([RefChange::Move {
-            name: mate.branch().reference(),
+            name: teammate.branch().reference(),
             from: tip,
             to: new_tip,
         }])?;
@@ -391,10 +413,10 @@ impl DropPlan {
         let mut entries = self.versions.clone();
         entries.extend(self.with_edits.clone());
         let entries: Vec<_> = entries.into_iter().collect();
-        mate.work_tree().set_index_entries(repo, &entries)?;
+        teammate.work_tree().set_index_entries(repo, &entries)?;
         let mut missing = Vec::new();
         for (path, version) in entries {
-            let on_disk = mate.path.join(&path);
+            let on_disk = teammate.path.join(&path);
             match version {
                 Some(entry) if entry.is_submodule() && disk::exists(&on_disk.join(".git")) => {
                     submodule::switch_to(WorkTree(&on_disk), entry.oid)?
@@ -403,19 +425,19 @@ impl DropPlan {
                 _ => {}
             }
         }
-        mate.work_tree().check_out_paths(&missing)?;
+        teammate.work_tree().check_out_paths(&missing)?;
         if !self.with_edits.is_empty() {
             let committed: Vec<_> = self.versions.clone().into_iter().collect();
-            mate.work_tree().set_index_entries(repo, &committed)?;
+            teammate.work_tree().set_index_entries(repo, &committed)?;
         }
         Ok(rescue)
     }
 
     /// Returns the tip that the branch is to have.
-    fn commit(&self, repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Result<Oid> {
+    fn commit(&self, repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> Result<Oid> {
         let repo = repo_status.history.repo;
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         let tree = repo.with_entries(work.tip, &self.versions)?;
         if self.has_committed_secrets {
             // The parents have all that is other people's, so the commit adds only its own work.
@@ -426,15 +448,15 @@ impl DropPlan {
             }
             let parents = repo.newest_of(&parents)?;
             return repo.commit(
-                mate.work_tree(),
+                teammate.work_tree(),
                 tree,
                 &parents,
-                &format!("Work of {}\n", mate.name),
+                &format!("Work of {}\n", teammate.name),
             );
         }
         if tree == repo.tree_of(work.tip)? {
             return Ok(work.tip);
         }
-        repo.commit(mate.work_tree(), tree, &[work.tip], &self.message)
+        repo.commit(teammate.work_tree(), tree, &[work.tip], &self.message)
     }
 }

@@ -39,27 +39,32 @@ fn in_worktree(
     let team = Team::open(folder, None, TeamLookup::Current(&[]), options)?;
     let repository = team.first();
     let state = repository.store.read()?;
-    let mate = state
+    let teammate = state
         .at_home(folder)
         .ok_or(AgentProblem::ForeignWorktree { path: folder })?;
     let mut command = child::command(shell, folder);
-    command.envs(mate.environment(&state));
-    if state.settings(mate).fence {
+    command.envs(teammate.environment(&state));
+    if state.settings(teammate).fence {
         // The fence lets a file be written that exists, even in a folder where none can be made.
         if let Some(file) = host_file.filter(|file| file.is_absolute()) {
             let _ = std::fs::File::create_new(file);
         }
-        fence_or_warn(repository, &state, mate, &mut command);
+        fence_or_warn(repository, &state, teammate, &mut command);
     }
     Ok(command)
 }
 
 /// A fence that cannot be raised must not break the teammate's shell.
-fn fence_or_warn(repository: &Repository, state: &State, mate: &Teammate, command: &mut Command) {
-    let Err(error) = fence::raise(repository, state, mate, command) else {
+fn fence_or_warn(
+    repository: &Repository,
+    state: &State,
+    teammate: &Teammate,
+    command: &mut Command,
+) {
+    let Err(error) = fence::raise(repository, state, teammate, command) else {
         return;
     };
-    if let Ok(git_dir) = repository.git_dir_of(mate) {
+    if let Ok(git_dir) = repository.git_dir_of(teammate) {
         if disk::exists(&git_dir.note(HAS_WARNED)) {
             return;
         }
@@ -70,5 +75,5 @@ fn fence_or_warn(repository: &Repository, state: &State, mate: &Teammate, comman
         "teamtree: your shell is not fenced, since {}",
         error.message()
     );
-    repository.report(Progress::Output(&mate.name, warning.as_bytes()));
+    repository.report(Progress::Output(&teammate.name, warning.as_bytes()));
 }

@@ -128,14 +128,14 @@ impl Entry {
             delivery: None,
         };
         for worktree in &member.worktrees {
-            let (repository, mate) = (worktree.repository, worktree.mate);
+            let (repository, teammate) = (worktree.repository, worktree.teammate);
             let state = repository.store.read()?;
-            for pull_request in mate
+            for pull_request in teammate
                 .pull_requests
                 .iter()
                 .filter(|pull_request| pull_request.is_open())
             {
-                let feedback = Feedback::gather(repository, &state, mate, pull_request);
+                let feedback = Feedback::gather(repository, &state, teammate, pull_request);
                 entry
                     .pull_requests
                     .extend(feedback.in_repository(repository)?);
@@ -149,8 +149,8 @@ impl Entry {
 
     pub fn send(&mut self, team: &Team) -> Result<()> {
         let state = team.first().store.read()?;
-        let mate = state.get(&self.identity.name)?;
-        self.delivery = messages::deliver_feedback(team.first(), mate, &self.items())?;
+        let teammate = state.get(&self.identity.name)?;
+        self.delivery = messages::deliver_feedback(team.first(), teammate, &self.items())?;
         Ok(())
     }
 
@@ -177,10 +177,10 @@ impl Feedback {
     fn gather(
         repository: &Repository,
         state: &State,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
     ) -> Result<Option<Feedback>> {
-        let forge = remote::forge_of(repository, state, mate)?;
+        let forge = remote::forge_of(repository, state, teammate)?;
         let info = match (&pull_request.answer, &pull_request.forge_failure) {
             (_, Some(failure)) => return Err(Error::failed(failure)),
             (Some(answer), None) => &answer.info,
@@ -212,13 +212,13 @@ impl Feedback {
                 .failed_checks
                 .push(FailedCheck::of(forge.as_ref(), info, check)?);
         }
-        let reviewers = &state.settings(mate).reviewers;
+        let reviewers = &state.settings(teammate).reviewers;
         for comment in forge.open_comments(info)? {
             let is_listed = reviewers.iter().any(|name| {
                 name.trim_start_matches('@')
                     .eq_ignore_ascii_case(&comment.author)
             });
-            if pull_request.combined.is_some() && is_on_anothers_file(state, mate, &comment) {
+            if pull_request.combined.is_some() && is_on_anothers_file(state, teammate, &comment) {
                 continue;
             }
             if comment.author_may_write || is_listed {
@@ -231,15 +231,15 @@ impl Feedback {
     }
 }
 
-fn is_on_anothers_file(state: &State, mate: &Teammate, comment: &forge::Comment) -> bool {
+fn is_on_anothers_file(state: &State, teammate: &Teammate, comment: &forge::Comment) -> bool {
     let Some(path) = &comment.path else {
         return false;
     };
     let owner = state
-        .policy(&mate.target)
+        .policy(&teammate.target)
         .holder(&RepoPath::new(path.as_str()))
         .owner();
-    owner.is_some_and(|owner| *owner != mate.name)
+    owner.is_some_and(|owner| *owner != teammate.name)
 }
 
 impl FailedCheck {

@@ -35,33 +35,35 @@ pub fn edit(
 ) -> Result<Option<Error>> {
     let resolved = disk::resolve(file);
     // The worktree of another of the teammate's repositories may lie inside this one.
-    let is_in_inner_worktree = |mate: &&Teammate| {
-        let neighbours = mate.neighbours();
-        neighbours
-            .iter()
-            .any(|(_, worktree)| resolved.starts_with(worktree) && worktree.starts_with(&mate.path))
+    let is_in_inner_worktree = |teammate: &&Teammate| {
+        let neighbours = teammate.neighbours();
+        neighbours.iter().any(|(_, worktree)| {
+            resolved.starts_with(worktree) && worktree.starts_with(&teammate.path)
+        })
     };
     let refusal = match (
         state
             .at(&resolved)
-            .filter(|mate| !is_in_inner_worktree(mate)),
+            .filter(|teammate| !is_in_inner_worktree(teammate)),
         actor,
     ) {
-        (Some(holder), Actor::Teammate(mate)) if holder.id != mate.id => Some(wrong_folder(
-            mate,
-            &resolved,
-            &holder.path,
-            &format!("{}'s worktree", holder.name),
-        )),
+        (Some(holder), Actor::Teammate(teammate)) if holder.id != teammate.id => {
+            Some(wrong_folder(
+                teammate,
+                &resolved,
+                &holder.path,
+                &format!("{}'s worktree", holder.name),
+            ))
+        }
         (Some(holder), _) => edit_in_worktree(repository, state, actor, holder, &resolved)?
             .map(|refusal| refusal.at(&holder.place())),
-        (None, Actor::Teammate(mate))
-            if mate.seat.is_some()
+        (None, Actor::Teammate(teammate))
+            if teammate.seat.is_some()
                 && Location::around(&resolved)
                     .next()
                     .is_none_or(|checkout| checkout.common != repository.here.common) =>
         {
-            edit_in_folder(state, mate, file, &resolved)
+            edit_in_folder(state, teammate, file, &resolved)
         }
         (None, _) => {
             match Location::around(&resolved)
@@ -76,7 +78,7 @@ pub fn edit(
     };
     if let Some(refusal) = &refusal {
         let by = match actor {
-            Actor::Teammate(mate) => Some(&mate.name),
+            Actor::Teammate(teammate) => Some(&teammate.name),
             Actor::Lead | Actor::Unknown => None,
         };
         repository.store.log(
@@ -89,11 +91,11 @@ pub fn edit(
 }
 
 /// Judges an edit outside this repository, by a teammate that has several.
-fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> Option<Error> {
+fn edit_in_folder(state: &State, teammate: &Teammate, asked: &Path, file: &Path) -> Option<Error> {
     let (top, place) = match state.at_home(file) {
-        Some(holder) if holder.id == mate.id => return None,
+        Some(holder) if holder.id == teammate.id => return None,
         Some(holder) => (holder.folder(), format!("{}'s folder", holder.name)),
-        None => (mate.lead_folder(), "the lead's folder".into()),
+        None => (teammate.lead_folder(), "the lead's folder".into()),
     };
     // Each repository judges its own files, and `[carry] link` leads to the lead's on purpose.
     let is_in_repository = Location::around(file)
@@ -101,15 +103,15 @@ fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> 
         .is_some_and(|checkout| checkout.top.starts_with(&top));
     let is_through_own_link = asked
         .ancestors()
-        .any(|folder| disk::resolve(folder) == mate.home());
+        .any(|folder| disk::resolve(folder) == teammate.home());
     if !file.starts_with(&top)
-        || file.starts_with(mate.out())
+        || file.starts_with(teammate.out())
         || is_in_repository
         || is_through_own_link
     {
         return None;
     }
-    let (name, home) = (&mate.name, &mate.folder());
+    let (name, home) = (&teammate.name, &teammate.folder());
     let own_copy = &home.join(file.strip_prefix(&top).ok()?);
     Some(
         OwnershipProblem::WrongFolder {
@@ -123,11 +125,11 @@ fn edit_in_folder(state: &State, mate: &Teammate, asked: &Path, file: &Path) -> 
     )
 }
 
-fn wrong_folder(mate: &Teammate, file: &Path, top: &Path, place: &str) -> Error {
-    let own_copy = mate.path.join(file.strip_prefix(top).unwrap_or(file));
+fn wrong_folder(teammate: &Teammate, file: &Path, top: &Path, place: &str) -> Error {
+    let own_copy = teammate.path.join(file.strip_prefix(top).unwrap_or(file));
     OwnershipProblem::WrongFolder {
-        name: &mate.name,
-        home: &mate.path,
+        name: &teammate.name,
+        home: &teammate.path,
         file,
         place: place.to_owned(),
         own_copy: &own_copy,
@@ -150,30 +152,33 @@ fn edit_in_worktree(
     repository: &Repository,
     state: &State,
     actor: Actor,
-    mate: &Teammate,
+    teammate: &Teammate,
     file: &Path,
 ) -> Result<Option<Error>> {
-    let Some(path) = tracked_path(&mate.path, file)? else {
+    let Some(path) = tracked_path(&teammate.path, file)? else {
         return Ok(None);
     };
     let is_lead = matches!(actor, Actor::Lead);
     if path.as_bytes() == b".git" {
         return Ok(Some(OwnershipProblem::GitsOwnFile { file }.into()));
     }
-    let is_allowed =
-        !is_lead && state.policy(&mate.target).may_write(&mate.name, &path) == Verdict::Allowed;
-    if is_allowed && mate.sparse.is_empty() || git::is_ignored(&mate.path, &path)? {
+    let is_allowed = !is_lead
+        && state
+            .policy(&teammate.target)
+            .may_write(&teammate.name, &path)
+            == Verdict::Allowed;
+    if is_allowed && teammate.sparse.is_empty() || git::is_ignored(&teammate.path, &path)? {
         return Ok(None);
     }
     if is_lead {
-        let name = &mate.name;
+        let name = &teammate.name;
         return Ok(Some(OwnershipProblem::LeadInWorktree { name, file }.into()));
     }
-    let violations = judge_and_claim(repository, state, mate, std::slice::from_ref(&path))?;
+    let violations = judge_and_claim(repository, state, teammate, std::slice::from_ref(&path))?;
     if violations.is_empty() {
-        crate::checkout::sparse::widen_for(repository, mate, &[path])?;
+        crate::checkout::sparse::widen_for(repository, teammate, &[path])?;
     }
-    Ok(gate::refusal_unseen(&mate.name, &violations))
+    Ok(gate::refusal_unseen(&teammate.name, &violations))
 }
 
 fn edit_in_lead(
@@ -186,25 +191,25 @@ fn edit_in_lead(
     let Some(path) = tracked_path(top, file)? else {
         return Ok(None);
     };
-    if let Actor::Teammate(mate) = actor {
+    if let Actor::Teammate(teammate) = actor {
         if path.is_within(&RepoPath::new(".git")) {
             return Ok(Some(OwnershipProblem::GitsOwnFile { file }.into()));
         }
         let is_through_own_link = asked
             .ancestors()
-            .any(|folder| disk::resolve(folder) == *mate.path)
-            && Matcher::of_key("link", &state.settings(mate).carry.link)?
+            .any(|folder| disk::resolve(folder) == *teammate.path)
+            && Matcher::of_key("link", &state.settings(teammate).carry.link)?
                 .on_disk_of(top)?
                 .covers(&path, true);
         if is_through_own_link {
             return Ok(None);
         }
-        return Ok(Some(wrong_folder(mate, file, top, "the lead checkout")));
+        return Ok(Some(wrong_folder(teammate, file, top, "the lead checkout")));
     }
     let mut targets: Vec<_> = state
         .teammates()
-        .filter(|mate| *mate.lead == *top)
-        .map(|mate| &mate.target)
+        .filter(|teammate| *teammate.lead == *top)
+        .map(|teammate| &teammate.target)
         .collect();
     targets.dedup();
     let Some(owner) = targets
@@ -234,11 +239,11 @@ fn edit_in_lead(
 fn judge_and_claim(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     paths: &[RepoPath],
 ) -> Result<Vec<Violation>> {
     let judge = |state: &State| {
-        let permissions = Permissions::of(repository, state, mate);
+        let permissions = Permissions::of(repository, state, teammate);
         let (mut violations, mut free) = (Vec::new(), Vec::new());
         for path in paths {
             match permissions.may_write(path) {
@@ -262,10 +267,10 @@ fn judge_and_claim(
         if violations.is_empty() && !free.is_empty() {
             repository.store.log(
                 log::Kind::Claim,
-                Some(&mate.name),
-                format!("{} {}, by writing it", mate.name, text::list(&free)),
+                Some(&teammate.name),
+                format!("{} {}, by writing it", teammate.name, text::list(&free)),
             );
-            state.grant(&mate.name, free, Origin::Written)?;
+            state.grant(&teammate.name, free, Origin::Written)?;
         }
         Ok(violations)
     })
@@ -274,9 +279,9 @@ fn judge_and_claim(
 /// The pre-commit check. `index` is the one that git is about to commit from.
 pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     let state = repository.store.read()?;
-    let Some(mate) = state
+    let Some(teammate) = state
         .teammates()
-        .find(|mate| *mate.path == repository.here.top)
+        .find(|teammate| *teammate.path == repository.here.top)
     else {
         return Ok(());
     };
@@ -284,26 +289,26 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     let Some(head) = repo.head_of(&repository.here.git_dir)?.commit else {
         return Ok(());
     };
-    let secrets = Secrets::of(repository, &state, mate)?;
-    let target = match &mate.target {
+    let secrets = Secrets::of(repository, &state, teammate)?;
+    let target = match &teammate.target {
         Some(target) => repo.tip(target)?,
         None => None,
     };
-    let tracked = [target.unwrap_or(mate.base), mate.base];
+    let tracked = [target.unwrap_or(teammate.base), teammate.base];
 
     // Most commits hold only the teammate's own files, and need no look at history.
-    let policy = state.policy(&mate.target);
+    let policy = state.policy(&teammate.target);
     let mut suspects = Vec::new();
     let index_file = match index {
-        Some(given) => mate.path.join(given),
+        Some(given) => teammate.path.join(given),
         None => repository.here.git_dir.join("index"),
     };
-    for (path, entry) in mate.work_tree().staged(Some(&index_file), head)? {
+    for (path, entry) in teammate.work_tree().staged(Some(&index_file), head)? {
         let leaks = match entry {
             Some(entry) => secrets.in_entry(repo, &tracked, &path, entry)?,
             None => Vec::new(),
         };
-        if !leaks.is_empty() || policy.may_write(&mate.name, &path) != Verdict::Allowed {
+        if !leaks.is_empty() || policy.may_write(&teammate.name, &path) != Verdict::Allowed {
             suspects.push((path, entry, leaks));
         }
     }
@@ -314,8 +319,8 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
     // A version that comes from another parent, or from the target, is not the teammate's writing.
     crate::checkout::follow_renames(repository)?;
     let state = repository.store.read()?;
-    let mate = state.get(&mate.name)?;
-    let sources = other_sources(repository, &state, mate, head)?;
+    let teammate = state.get(&teammate.name)?;
+    let sources = other_sources(repository, &state, teammate, head)?;
     let mut written = Vec::new();
     let mut carried = Vec::new();
     let mut leaks = Vec::new();
@@ -333,9 +338,9 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
         }
     }
     let (refusal, paths) = if carried.is_empty() {
-        let written = crate::carry::unstage_not_work(repository, mate, index, head, written)?;
-        let violations = judge_and_claim(repository, &state, mate, &written)?;
-        let Some(refusal) = gate::refusal(repository, &state, &mate.name, &violations) else {
+        let written = crate::carry::unstage_not_work(repository, teammate, index, head, written)?;
+        let violations = judge_and_claim(repository, &state, teammate, &written)?;
+        let Some(refusal) = gate::refusal(repository, &state, &teammate.name, &violations) else {
             return Ok(());
         };
         (
@@ -346,26 +351,26 @@ pub fn commit(repository: &Repository, index: Option<&Path>) -> Result<()> {
                 .collect(),
         )
     } else {
-        let (name, leaks) = (&mate.name, &leaks);
+        let (name, leaks) = (&teammate.name, &leaks);
         (SecretProblem::SecretStaged { name, leaks }.into(), carried)
     };
     repository.store.log(
         log::Kind::Refusal,
-        Some(&mate.name),
+        Some(&teammate.name),
         format!("commit: {}", refusal.message()),
     );
     let unstage = problem::unstage(
-        mate.git_command(),
+        teammate.git_command(),
         sources.merged_tree.map(Oid::short),
         &paths,
     );
     // `commit --all` works on a copy of the index, under the name of its lock.
     let hint = if index_file.ends_with("index.lock") {
-        problem::without_all(unstage, mate.git_command(), &paths)
+        problem::without_all(unstage, teammate.git_command(), &paths)
     } else {
         unstage
     };
-    Err(refusal.at(&mate.place()).hint(hint))
+    Err(refusal.at(&teammate.place()).hint(hint))
 }
 
 /// The places whose versions of a file are not the teammate's own writing.
@@ -380,7 +385,7 @@ struct OtherSources {
 fn other_sources(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     head: Oid,
 ) -> Result<OtherSources> {
     let merge_heads =
@@ -389,27 +394,27 @@ fn other_sources(
         .split_whitespace()
         .map(str::parse)
         .collect::<Result<Vec<Oid>>>()?;
-    let history = History::gather(repository, state, &[mate])?;
-    history.check_readable(mate)?;
+    let history = History::gather(repository, state, &[teammate])?;
+    history.check_readable(teammate)?;
     let mut merged_tree = None;
     if !sources.is_empty() {
         let joined = history
             .merger
-            .join_all(&[&[head], &sources[..]].concat(), &mate.lead)?;
+            .join_all(&[&[head], &sources[..]].concat(), &teammate.lead)?;
         if let Some(commit) = joined {
             merged_tree = Some(history.repo.tree_of(commit)?);
         }
     }
     let sides = Sides {
-        mate,
+        teammate,
         tip: head,
-        target: history.target_of(mate)?,
+        target: history.target_of(teammate)?,
     };
-    let context = Context::of(&history, sides, history.upstream_of(mate).as_ref())?.commit;
-    sources.push(history.merger.base(context, head, &mate.lead)?);
+    let context = Context::of(&history, sides, history.upstream_of(teammate).as_ref())?.commit;
+    sources.push(history.merger.base(context, head, &teammate.lead)?);
     sources.push(sides.target);
     // A squash takes in what reviewers have done to the pull request.
-    sources.extend(history.open_pull_request(mate)?.map(PullRequest::tip));
+    sources.extend(history.open_pull_request(teammate)?.map(PullRequest::tip));
     sources.extend(merged_tree);
     Ok(OtherSources {
         all: sources,

@@ -91,10 +91,13 @@ fn roots(repository: &Repository) -> Result<Vec<PathBuf>> {
     let state = repository.store.read()?;
     let lead = repository.lead(&state)?;
     let mut roots = BTreeSet::from([crate::team_plan::root(repository, &state)?]);
-    for mate in state.teammates().filter(|mate| *mate.lead == lead.top) {
-        roots.insert(mate.root().to_owned());
-        if mate.adopted_into.is_some() {
-            roots.insert(mate.path.to_path_buf());
+    for teammate in state
+        .teammates()
+        .filter(|teammate| *teammate.lead == lead.top)
+    {
+        roots.insert(teammate.root().to_owned());
+        if teammate.adopted_into.is_some() {
+            roots.insert(teammate.path.to_path_buf());
         }
     }
     Ok(roots.into_iter().collect())

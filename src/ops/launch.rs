@@ -27,12 +27,15 @@ pub struct LaunchPlan {
 pub fn bring_up_roster(team: &Team, effect: Effect) -> Result<Option<up::Report>> {
     let state = team.first().store.read()?;
     let label = team.first().team_label(&state);
-    let has_roster = if state.team(&label).any(|mate| mate.declared.is_some()) {
+    let has_roster = if state
+        .team(&label)
+        .any(|teammate| teammate.declared.is_some())
+    {
         true
     } else if label.is_some()
         && state
             .team(&label)
-            .any(|mate| mate.purpose == Purpose::Member)
+            .any(|teammate| teammate.purpose == Purpose::Member)
     {
         false
     } else {

@@ -30,7 +30,7 @@ use crate::store::{Teammate, log};
 use crate::system::processes::Callers;
 use crate::team::{
     Effect, InRepository, Member, MemberWorktree, Progress, RepoId, Repository, Snapshot, Team,
-    ids_of, mates_in, names_of,
+    ids_of, names_of, teammates_in,
 };
 use crate::{team_plan, tools};
 
@@ -139,7 +139,7 @@ impl Landing {
             teammates: route
                 .steps
                 .iter()
-                .map(|step| step.mate.name.clone())
+                .map(|step| step.teammate.name.clone())
                 .collect(),
             files: route.files,
             rewritten: Vec::new(),
@@ -155,11 +155,11 @@ impl Landing {
             route,
             commits,
         } = landed;
-        let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
+        let teammates: Vec<&Teammate> = route.steps.iter().map(|step| &step.teammate).collect();
         Landing {
             to: Some(commits.tip),
             rewritten: commits.rewritten,
-            tested: verify.will_run(repo_status.state, &mates),
+            tested: verify.will_run(repo_status.state, &teammates),
             ..Landing::planned(repo_status.repository, &route)
         }
     }
@@ -175,7 +175,7 @@ pub(super) struct Merged {
     /// What has stopped the merge after its plan, such as a failure of `verify`.
     pub failure: Option<Error>,
     /// The teammates' statuses in each repository, if nothing has changed since they were taken.
-    pub mate_statuses: Option<Vec<Vec<TeammateStatus>>>,
+    pub teammate_statuses: Option<Vec<Vec<TeammateStatus>>>,
 }
 
 impl Merged {
@@ -284,8 +284,10 @@ pub(super) fn land(
     let mut locks = Vec::new();
     if effect == Effect::Apply {
         for repository in now.team.in_lock_order() {
-            let mates = mates_in(&members, repository);
-            let targets = mates.iter().filter_map(|mate| mate.target.as_ref());
+            let teammates = teammates_in(&members, repository);
+            let targets = teammates
+                .iter()
+                .filter_map(|teammate| teammate.target.as_ref());
             locks.push(queue::lock_target(repository, targets)?);
         }
     }
@@ -350,30 +352,30 @@ fn plan_and_land(
     }
     merged.blockers.clone_from(&unit.blockers);
     drop(unit);
-    merged.mate_statuses = Some(team_status.into_mate_statuses());
+    merged.teammate_statuses = Some(team_status.into_teammate_statuses());
     Ok(Arrival::All)
 }
 
 fn check_can_merge(member: &Member, options: &Options) -> Result<()> {
     // A merge is for the member's worktrees whose target is local, if it has any.
-    let has_local_target = member.mates().any(|mate| !mate.ships_by_push());
+    let has_local_target = member.teammates().any(|teammate| !teammate.ships_by_push());
     for &MemberWorktree {
         repository,
         state,
-        mate,
+        teammate,
     } in &member.worktrees
     {
         let check = || {
             let target = match &options.into {
                 Some(into) => Some(repository.git()?.target_named(into)?),
                 None if has_local_target => None,
-                None => mate.target.clone(),
+                None => teammate.target.clone(),
             };
             if let Some(target) = &target.filter(Branch::is_remote) {
                 let is_new = options.into.is_some();
                 return Err(RemoteProblem::TargetIsRemote { target, is_new }.into());
             }
-            let has_no_use = !state.settings(mate).strategy.takes_message()
+            let has_no_use = !state.settings(teammate).strategy.takes_message()
                 && options.uncommitted == Uncommitted::Stops;
             if options.message.is_some() && has_no_use {
                 return Err(RemoteProblem::MessageWithRebase.into());
@@ -419,21 +421,27 @@ fn retarget(
     let moves_so_far = repo.reflog_length(into)?;
     let bases = now.update(repository, effect, |state| {
         let before = state.clone();
-        let mates: Vec<&Teammate> = ids.iter().filter_map(|id| before.by_id(*id)).collect();
-        for mate in mates.iter().filter(|mate| mate.target != target) {
+        let teammates: Vec<&Teammate> = ids.iter().filter_map(|id| before.by_id(*id)).collect();
+        for teammate in teammates
+            .iter()
+            .filter(|teammate| teammate.target != target)
+        {
             authority::require(repository, &before, "change a target", Scope::Repository)?;
-            let recorded = state.by_id_mut(mate.id)?;
+            let recorded = state.by_id_mut(teammate.id)?;
             recorded.target = target.clone();
             recorded.earlier_target_moves = Some(moves_so_far);
         }
         state.rank(&target)?;
-        let targets: Vec<_> = mates
+        let targets: Vec<_> = teammates
             .iter()
-            .map(|mate| &mate.target)
+            .map(|teammate| &teammate.target)
             .chain([&target])
             .collect();
         check_nothing_stranded(repository, &before, state, &targets)?;
-        Ok(mates.iter().map(|mate| mate.base).collect::<Vec<Oid>>())
+        Ok(teammates
+            .iter()
+            .map(|teammate| teammate.base)
+            .collect::<Vec<Oid>>())
     })?;
 
     // The target stays theirs even if this merge is refused, so that every hint works as printed.

@@ -88,14 +88,14 @@ pub struct Identity {
 }
 
 impl From<&Teammate> for Identity {
-    fn from(mate: &Teammate) -> Identity {
+    fn from(teammate: &Teammate) -> Identity {
         Identity {
-            name: mate.name.clone(),
-            path: mate.folder().into(),
-            branch: mate.branch(),
-            team: mate.team.clone(),
-            mode: mate.rights.mode,
-            target: mate.target.clone(),
+            name: teammate.name.clone(),
+            path: teammate.folder().into(),
+            branch: teammate.branch(),
+            team: teammate.team.clone(),
+            mode: teammate.rights.mode,
+            target: teammate.target.clone(),
         }
     }
 }
@@ -112,14 +112,14 @@ pub struct Checkout {
 
 impl Checkout {
     /// Describes a worktree, if its teammate has several.
-    fn of(repository: &Repository, mate: &Teammate) -> Option<Checkout> {
-        mate.seat.as_ref()?;
+    fn of(repository: &Repository, teammate: &Teammate) -> Option<Checkout> {
+        teammate.seat.as_ref()?;
         Some(Checkout {
             repo: repository.place.in_repo(),
-            path: mate.path.clone(),
-            branch: mate.branch(),
-            target: mate.target.clone(),
-            base: mate.base,
+            path: teammate.path.clone(),
+            branch: teammate.branch(),
+            target: teammate.target.clone(),
+            base: teammate.base,
         })
     }
 }

@@ -74,9 +74,9 @@ fn look_up(repository: &Repository, state: &State, typed: &Path, path: &RepoPath
     if planned.is_none() && matches!(policy.holder(&judged), Holder::Nobody) {
         let mut owners = state
             .peers(&target)
-            .filter(|mate| mate.rights.has_patterns());
-        let former =
-            owners.find_map(|mate| Permissions::of(repository, state, mate).former_name(&judged));
+            .filter(|teammate| teammate.rights.has_patterns());
+        let former = owners
+            .find_map(|teammate| Permissions::of(repository, state, teammate).former_name(&judged));
         judged = former.unwrap_or(judged);
     }
     let holder = policy.holder(&judged);
@@ -109,7 +109,7 @@ fn look_up(repository: &Repository, state: &State, typed: &Path, path: &RepoPath
 
 /// Reads the team file's teammates, unless a team is up. Tasks alone are no team.
 fn team_of_file(repository: &Repository, state: &State) -> Result<Option<PlannedTeam>> {
-    if state.teammates().any(|mate| !mate.rights.is_task()) {
+    if state.teammates().any(|teammate| !teammate.rights.is_task()) {
         return Ok(None);
     }
     let mut file = repository.team_file(state)?;
@@ -131,10 +131,10 @@ fn team_of_file(repository: &Repository, state: &State) -> Result<Option<Planned
 /// or else the caller's, the team's, or anyone's.
 fn target_for(repository: &Repository, state: &State, file: &Path) -> Option<Branch> {
     let team = repository.team_label(state);
-    let mate = state
+    let teammate = state
         .at(file)
         .or(repository.caller(state))
         .or(state.team(&team).next())
         .or(state.teammates().next())?;
-    mate.target.clone()
+    teammate.target.clone()
 }

@@ -22,7 +22,7 @@ use crate::shipping::{self, Grouping, Lane, ShipRequest, Unit, on_push};
 use crate::store::PullRequestState;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, mates_in, names_of};
+use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, names_of, teammates_in};
 
 /// Whose work to push, and how.
 pub struct Request {
@@ -152,20 +152,20 @@ fn check_and_fetch(now: &Snapshot, members: &[Member], request: &Request) -> Res
     let combined_branch = request.together.as_ref();
     let has_any_remote = members
         .iter()
-        .flat_map(Member::mates)
-        .any(|mate| mate.ships_by_push());
+        .flat_map(Member::teammates)
+        .any(|teammate| teammate.ships_by_push());
     if !has_any_remote {
         let first = now.team.first();
-        shipping::check_remote_target(first, &mates_in(members, first), combined_branch)
+        shipping::check_remote_target(first, &teammates_in(members, first), combined_branch)
             .in_repository(first)?;
     }
     now.team.in_each(|repository| {
-        let mates = mates_in(members, repository);
-        if !mates.iter().any(|mate| mate.ships_by_push()) {
+        let teammates = teammates_in(members, repository);
+        if !teammates.iter().any(|teammate| teammate.ships_by_push()) {
             return Ok(());
         }
-        shipping::check_remote_target(repository, &mates, combined_branch)?;
-        let peers: Vec<_> = now.state(repository).peers(&mates[0].target).collect();
+        shipping::check_remote_target(repository, &teammates, combined_branch)?;
+        let peers: Vec<_> = now.state(repository).peers(&teammates[0].target).collect();
         remote::fetch(repository, &peers, combined_branch)
     })?;
     Ok(())
@@ -175,11 +175,11 @@ fn check_and_fetch(now: &Snapshot, members: &[Member], request: &Request) -> Res
 fn give_up_closed_pull_requests(now: &mut Snapshot, ids: &[Id], effect: Effect) -> Result<()> {
     for repository in now.team.present() {
         now.update(repository, effect, |state| {
-            let mates = state
+            let teammates = state
                 .teammates
                 .iter_mut()
-                .filter(|mate| ids.contains(&mate.id));
-            for pull_request in mates.flat_map(|mate| &mut mate.pull_requests) {
+                .filter(|teammate| ids.contains(&teammate.id));
+            for pull_request in teammates.flat_map(|teammate| &mut teammate.pull_requests) {
                 pull_request.is_given_up |= pull_request.state == PullRequestState::Closed;
             }
             Ok(())
@@ -238,17 +238,17 @@ fn follow_up(now: &Snapshot, members: &[Member], request: &Request, tally: &mut 
             .filter(|pushed| pushed.repository == repository.id)
         {
             if !pushed.is_combined
-                && let Some(mate) = state.find(&pushed.teammates[0])
-                && let Err(error) = pushed.track(repository, mate).in_repository(repository)
+                && let Some(teammate) = state.find(&pushed.teammates[0])
+                && let Err(error) = pushed.track(repository, teammate).in_repository(repository)
             {
                 tally.errors.push(error);
             }
         }
-        let mates = mates_in(members, repository);
+        let teammates = teammates_in(members, repository);
         let retry = |pushed: &Pushed| request.command_to_retry(pushed);
         tally.errors.extend(on_push::announce_all(
             repository,
-            &mates,
+            &teammates,
             &tally.branches,
             &retry,
         ));

@@ -14,7 +14,7 @@ use crate::shipping::{commit, failures};
 use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Team, mates_in};
+use crate::team::{Effect, Team, teammates_in};
 
 /// How one attempt has turned out.
 #[derive(Serialize, JsonSchema)]
@@ -37,12 +37,12 @@ pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Ri
     let mut rivals = Vec::new();
     for (name, activity) in agents {
         let Some(member) = now
-            .members_where(|mate| mate.name == **name && mate.is_rival)
+            .members_where(|teammate| teammate.name == **name && teammate.is_rival)
             .pop()
         else {
             continue;
         };
-        let mate = member.first();
+        let teammate = member.first();
         let is_done = activity.failure.is_none() || activity.has_said_done;
         let mut error = None;
         if is_done {
@@ -53,13 +53,13 @@ pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Ri
             let repo_status = RepoStatus::of(
                 worktree.repository,
                 worktree.state,
-                &[worktree.mate],
+                &[worktree.teammate],
                 Callers::OnlyTheWork,
             )?;
-            diffstat += Stat::of(&repo_status, repo_status.get(worktree.mate)?)?;
+            diffstat += Stat::of(&repo_status, repo_status.get(worktree.teammate)?)?;
         }
         let mut rival = Rival {
-            name: mate.name.clone(),
+            name: teammate.name.clone(),
             passed: None,
             is_done,
             error,
@@ -67,9 +67,9 @@ pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Ri
             seconds: activity.seconds,
             cost: activity.account.cost,
         };
-        let has_verify = now.first().settings(mate).verify.is_some();
+        let has_verify = now.first().settings(teammate).verify.is_some();
         if has_verify && is_done && rival.error.is_none() && rival.diffstat.files > 0 {
-            rival.error = verify(team, mate).err();
+            rival.error = verify(team, teammate).err();
             interrupt::check()?;
             rival.passed = Some(rival.error.is_none());
         }
@@ -88,8 +88,8 @@ pub(super) fn judge(team: &Team, agents: &[(&Name, &Activity)]) -> Result<Vec<Ri
     Ok(rivals)
 }
 
-fn verify(team: &Team, mate: &Teammate) -> Result<()> {
-    let request = try_out::Request::of(std::slice::from_ref(&mate.name));
+fn verify(team: &Team, teammate: &Teammate) -> Result<()> {
+    let request = try_out::Request::of(std::slice::from_ref(&teammate.name));
     let Some(mut error) = try_out::try_out(team, &request, Effect::Apply)?.error else {
         return Ok(());
     };
@@ -98,7 +98,7 @@ fn verify(team: &Team, mate: &Teammate) -> Result<()> {
         .first()
         .failed_verifies
         .iter()
-        .rfind(|failure| failure.tips.iter().any(|(name, _)| *name == mate.name))
+        .rfind(|failure| failure.tips.iter().any(|(name, _)| *name == teammate.name))
     {
         error = failures::with_output(error, &failure.output);
     }
@@ -108,11 +108,11 @@ fn verify(team: &Team, mate: &Teammate) -> Result<()> {
 /// Tells whether these teammates are rivals of which none has been picked, and none has landed.
 pub(super) fn is_open(team: &Team, names: &[Name]) -> Result<bool> {
     let now = team.read()?;
-    let mates = mates_in(&now.select(names)?, team.first());
-    let Some(first) = mates.first() else {
+    let teammates = teammates_in(&now.select(names)?, team.first());
+    let Some(first) = teammates.first() else {
         return Ok(false);
     };
-    if !mates.iter().all(|mate| mate.is_rival) {
+    if !teammates.iter().all(|teammate| teammate.is_rival) {
         return Ok(false);
     }
     let rivals = AgentRecord::read(&team.first().git_dir_of(first)?)?.rivals;
@@ -124,19 +124,21 @@ pub(super) fn is_open(team: &Team, names: &[Name]) -> Result<bool> {
         pick(team, names, landed)?;
         return Ok(false);
     }
-    Ok(mates.iter().all(|mate| mate.rights.mode != Mode::Write))
+    Ok(teammates
+        .iter()
+        .all(|teammate| teammate.rights.mode != Mode::Write))
 }
 
 /// Makes the winner a teammate like any other. The rest are scratch, and so never land.
 pub(super) fn pick(team: &Team, names: &[Name], winner: &Name) -> Result<()> {
     for repository in team.repositories()? {
         repository.store.update(|state| {
-            for mate in state
+            for teammate in state
                 .teammates
                 .iter_mut()
-                .filter(|mate| names.contains(&mate.name))
+                .filter(|teammate| names.contains(&teammate.name))
             {
-                mate.rights.mode = if mate.name == *winner {
+                teammate.rights.mode = if teammate.name == *winner {
                     Mode::Write
                 } else {
                     Mode::Scratch

@@ -117,13 +117,13 @@ impl Restored {
         for Comeback {
             repository,
             rescue,
-            mate,
+            teammate,
             hints,
             ..
         } in comebacks
         {
-            let row = rows.entry(&mate.name).or_insert_with(|| Restored {
-                identity: mate.into(),
+            let row = rows.entry(&teammate.name).or_insert_with(|| Restored {
+                identity: teammate.into(),
                 rescue: rescue.id.clone(),
                 files: Vec::new(),
                 hints: Vec::new(),

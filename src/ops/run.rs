@@ -41,36 +41,40 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
         None => team.first(),
     };
     let state = repository.store.read()?;
-    let mate = state.get(name)?;
-    let is_in_flux = matches!(mate.phase, Phase::Creating { .. } | Phase::Removing { .. });
-    if is_in_flux || !mate.path.is_dir() {
+    let teammate = state.get(name)?;
+    let is_in_flux = matches!(
+        teammate.phase,
+        Phase::Creating { .. } | Phase::Removing { .. }
+    );
+    if is_in_flux || !teammate.path.is_dir() {
         return Err(AgentProblem::WorktreeNotWhole { name }.into());
     }
     let (Some(host), None) = (Host::of_program(&job.command[0]), job.repo) else {
-        let mut command = command::plain(&state, mate, job.command);
+        let mut command = command::plain(&state, teammate, job.command);
         if job.repo.is_some() {
             command
-                .current_dir(&mate.path)
-                .env("PWD", &*mate.path)
-                .envs(mate.own_environment(&state));
+                .current_dir(&teammate.path)
+                .env("PWD", &*teammate.path)
+                .envs(teammate.own_environment(&state));
         }
         if job.writes == Writes::Fenced {
-            fence::raise(repository, &state, mate, &mut command)?;
+            fence::raise(repository, &state, teammate, &mut command)?;
         }
         return Ok(session::replace_with(&mut command));
     };
     let attendance = Attendance::Interactive;
-    let mut command = command::for_host(repository, &state, mate, host, attendance, job.command)?;
+    let mut command =
+        command::for_host(repository, &state, teammate, host, attendance, job.command)?;
     fence_agent(
         repository,
         &state,
-        mate,
+        teammate,
         Some(host),
         job.writes,
         &mut command,
     )?;
-    let (this_process, pane) = (Process::own()?, PaneId::claim_own(mate));
-    AgentRecord::update(&repository.git_dir_of(mate)?, |record| {
+    let (this_process, pane) = (Process::own()?, PaneId::claim_own(teammate));
+    AgentRecord::update(&repository.git_dir_of(teammate)?, |record| {
         if record.run.is_alive() {
             return Err(AgentProblem::SecondAgent { name });
         }
@@ -78,18 +82,21 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
         record.run.pane = pane;
         Ok(())
     })??;
-    command::mark(&mut command, mate);
+    command::mark(&mut command, teammate);
     Ok(session::replace_with(&mut command))
 }
 
 /// Returns the names if they are all known, or with none those of the whole team.
 fn select(repository: &Repository, names: &[Name]) -> Result<Vec<Name>> {
     let state = repository.store.read()?;
-    let mates = state.select(names, &repository.team_label(&state))?;
-    if mates.is_empty() {
+    let teammates = state.select(names, &repository.team_label(&state))?;
+    if teammates.is_empty() {
         return Err(AgentProblem::EmptyTeam.into());
     }
-    Ok(mates.iter().map(|mate| mate.name.clone()).collect())
+    Ok(teammates
+        .iter()
+        .map(|teammate| teammate.name.clone())
+        .collect())
 }
 
 /// Runs the job for the whole team at once. Returns the status of the first teammate that failed.

@@ -44,34 +44,34 @@ pub fn send(
     }
     let state = repository.store.read()?;
     let sender = repository.caller(&state);
-    let from = sender.map(|mate| &mate.name);
+    let from = sender.map(|teammate| &teammate.name);
     let names: Vec<Name> = name.into_iter().cloned().collect();
-    let mut mates = state.select(&names, &repository.team_label(&state))?;
+    let mut selected = state.select(&names, &repository.team_label(&state))?;
     if name.is_none() {
-        mates.retain(|mate| {
-            Some(&mate.name) != from && agents::activity(repository, mate).is_some()
+        selected.retain(|teammate| {
+            Some(&teammate.name) != from && agents::activity(repository, teammate).is_some()
         });
     }
-    if mates.is_empty() {
+    if selected.is_empty() {
         return Err(AgentProblem::NobodyToTell.into());
     }
     let source = from.cloned().map_or(Source::Lead, Source::Teammate);
     let mut teammates = Vec::new();
-    for mate in mates {
+    for teammate in selected {
         let delivery = match effect {
-            Effect::Apply => deliver(repository, mate, source.clone(), text)?,
+            Effect::Apply => deliver(repository, teammate, source.clone(), text)?,
             Effect::DryRun => Delivery::NextStep,
         };
         if let Some(sender) = sender
             && effect == Effect::Apply
         {
             AgentRecord::update(&repository.git_dir_of(sender)?, |record| {
-                if !record.recipients.contains(&mate.name) {
-                    record.recipients.push(mate.name.clone());
+                if !record.recipients.contains(&teammate.name) {
+                    record.recipients.push(teammate.name.clone());
                 }
             })?;
         }
-        let identity = mate.into();
+        let identity = teammate.into();
         teammates.push(Entry { identity, delivery });
     }
     Ok(Report {

@@ -39,30 +39,35 @@ pub struct Entry {
 
 pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<Outcome<Report>> {
     let state = repository.store.read()?;
-    let mut mates = state.in_order(&state.select(names, &repository.team_label(&state))?)?;
-    let scope = Scope::Teammates(mates.iter().map(|mate| &mate.name).collect());
+    let mut selected = state.in_order(&state.select(names, &repository.team_label(&state))?)?;
+    let scope = Scope::Teammates(selected.iter().map(|teammate| &teammate.name).collect());
     authority::require(repository, &state, "stop an agent", scope)?;
     // Agents that wait for others are stopped first. Otherwise they could start when those end.
-    mates.reverse();
+    selected.reverse();
     let mut teammates = Vec::new();
     let mut errors = Vec::new();
-    for mate in mates {
-        let running = agents::activity(repository, mate).filter(Activity::is_running);
+    for teammate in selected {
+        let running = agents::activity(repository, teammate).filter(Activity::is_running);
         let record = repository
-            .git_dir_of(mate)
+            .git_dir_of(teammate)
             .and_then(|git_dir| AgentRecord::read(&git_dir));
         let is_ours = record.is_ok_and(|record| record.run.starter != Starter::SomeoneElse);
         if running.is_some() && !is_ours {
             // The process may be a lead's, with the whole team inside.
-            errors.push(AgentProblem::NotOursToStop { name: &mate.name }.into());
+            errors.push(
+                AgentProblem::NotOursToStop {
+                    name: &teammate.name,
+                }
+                .into(),
+            );
         } else if is_ours && effect == Effect::Apply {
-            end(repository, &state, mate, running.as_ref())?;
+            end(repository, &state, teammate, running.as_ref())?;
         }
         let stopped = running.is_some() && is_ours;
         if stopped && effect == Effect::Apply {
-            repository.log(&state, log::Kind::Stop, mate.name.as_str());
+            repository.log(&state, log::Kind::Stop, teammate.name.as_str());
         }
-        let identity = mate.into();
+        let identity = teammate.into();
         teammates.insert(0, Entry { identity, stopped });
     }
     let dry_run = effect == Effect::DryRun;
@@ -72,10 +77,10 @@ pub fn stop(repository: &Repository, names: &[Name], effect: Effect) -> Result<O
 fn end(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     running: Option<&Activity>,
 ) -> Result<()> {
-    let git_dir = repository.git_dir_of(mate)?;
+    let git_dir = repository.git_dir_of(teammate)?;
     if let Some(activity) = running {
         // An agent that has ended its turn is not cut short.
         let is_idle = activity.state == AgentState::Idle && activity.outcome.is_none();
@@ -104,7 +109,7 @@ fn end(
     }
     let run = AgentRecord::read(&git_dir)?.run;
     let leader = run.supervisor().or(run.process.as_ref());
-    agents::end_leftovers(state, mate, leader.map(|process| process.pid));
+    agents::end_leftovers(state, teammate, leader.map(|process| process.pid));
     Ok(())
 }
 

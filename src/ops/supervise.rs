@@ -58,15 +58,15 @@ impl RunEnd {
 pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
     interrupt::catch();
     let state = team.first().store.read()?;
-    let mate = state
+    let teammate = state
         .at_home(&team.first().cwd)
         .ok_or(AgentProblem::NothingToSupervise)?;
-    let git_dir = team.first().git_dir_of(mate)?;
-    let attendance = take_over(&git_dir, mate)?;
+    let git_dir = team.first().git_dir_of(teammate)?;
+    let attendance = take_over(&git_dir, teammate)?;
     let supervisor = Supervisor {
         team,
         state: &state,
-        mate,
+        teammate,
         git_dir: &git_dir,
         attendance,
         adopts_orphans: attendance == Attendance::Headless && orphans::adopt(),
@@ -99,11 +99,11 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
 }
 
 /// Makes this process the run's supervisor. Only one can succeed, so only one agent starts.
-fn take_over(git_dir: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
+fn take_over(git_dir: &WorktreeGitDir, teammate: &Teammate) -> Result<Attendance> {
     let this_process = Process::own()?;
     let attendance = AgentRecord::read(git_dir)?.attendance;
     let pane = match attendance {
-        Attendance::Interactive => PaneId::claim_own(mate),
+        Attendance::Interactive => PaneId::claim_own(teammate),
         Attendance::Headless => None,
     };
     AgentRecord::update(git_dir, |record| {
@@ -113,7 +113,7 @@ fn take_over(git_dir: &WorktreeGitDir, mate: &Teammate) -> Result<Attendance> {
         record.run.starter = Starter::Supervisor(this_process);
         record.run.pane = pane;
         let must_wait = attendance == Attendance::Headless
-            && !mate.after.is_empty()
+            && !teammate.after.is_empty()
             && record.first_tip.is_none();
         record.advance(if must_wait {
             Stage::Waiting
@@ -164,7 +164,7 @@ fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<RunEnd> {
 struct Supervisor<'a> {
     team: &'a Team,
     state: &'a State,
-    mate: &'a Teammate,
+    teammate: &'a Teammate,
     git_dir: &'a WorktreeGitDir,
     attendance: Attendance,
     adopts_orphans: bool,
@@ -178,7 +178,7 @@ impl Supervisor<'_> {
 
     /// Has the agent act on what is in its inbox, and tells how that has ended.
     fn work(&self) -> Result<RunEnd> {
-        let tip = self.team.first().git()?.tip(&self.mate.branch())?;
+        let tip = self.team.first().git()?.tip(&self.teammate.branch())?;
         let record = AgentRecord::update(self.git_dir, |record| {
             record.first_tip = record.first_tip.or(tip);
             record.done = None;
@@ -200,9 +200,9 @@ impl Supervisor<'_> {
         }
         if record.done.is_some() {
             let state = self.team.first().store.read()?;
-            let mate = state.get(&self.mate.name)?;
+            let teammate = state.get(&self.teammate.name)?;
             let paths =
-                hand_in::commit_what_is_left(self.team.first(), &state, mate, Effect::Apply)?;
+                hand_in::commit_what_is_left(self.team.first(), &state, teammate, Effect::Apply)?;
             if !paths.is_empty() {
                 (self.log)(&format!("teamtree: committed {}", text::list(paths)));
             }
@@ -256,20 +256,20 @@ impl Supervisor<'_> {
     fn run(&self, reminder: Option<&str>) -> Result<Exit> {
         let Supervisor {
             team,
-            mate,
+            teammate,
             git_dir,
             log,
             ..
         } = *self;
         let exit = OneRun {
             repository: team.first(),
-            mate,
+            teammate,
             git_dir,
             log,
         }
         .run(reminder);
         if !self.adopts_orphans || orphans::are_any_left() {
-            agents::end_leftovers(self.state, mate, Some(std::process::id()));
+            agents::end_leftovers(self.state, teammate, Some(std::process::id()));
             orphans::reap();
         }
         exit
@@ -277,21 +277,23 @@ impl Supervisor<'_> {
 
     /// Tells whether there is a commit, an uncommitted file or a report to show for the task.
     fn has_made_anything(&self, record: &AgentRecord) -> Result<bool> {
-        let has_report = disk::walk(&self.mate.out()).any(|entry| entry.file_type().is_file());
-        if has_report || self.team.first().git()?.tip(&self.mate.branch())? != record.first_tip {
+        let has_report = disk::walk(&self.teammate.out()).any(|entry| entry.file_type().is_file());
+        if has_report || self.team.first().git()?.tip(&self.teammate.branch())? != record.first_tip
+        {
             return Ok(true);
         }
         // Only the first worktree's tip is on record, so the others are asked for unlanded work.
-        let has_work = |repository: &Repository, state: &State, mate: &Teammate| {
-            let repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-            let mate_status = repo_status.get(mate)?;
-            let has_commits = !mate.is_first() && !mate_status.unlanded.is_empty();
-            Ok(has_commits || !mate_status.worktree.known_changes().is_empty())
+        let has_work = |repository: &Repository, state: &State, teammate: &Teammate| {
+            let repo_status = RepoStatus::of(repository, state, &[teammate], Callers::OnlyTheWork)?;
+            let teammate_status = repo_status.get(teammate)?;
+            let has_commits = !teammate.is_first() && !teammate_status.unlanded.is_empty();
+            Ok(has_commits || !teammate_status.worktree.known_changes().is_empty())
         };
-        let answers =
-            self.team
-                .first()
-                .ask_each(&self.team.first().store.read()?, self.mate, has_work)?;
+        let answers = self.team.first().ask_each(
+            &self.team.first().store.read()?,
+            self.teammate,
+            has_work,
+        )?;
         Ok(answers.contains(&true))
     }
 
@@ -315,7 +317,7 @@ impl Supervisor<'_> {
         if self.record()?.run.stage != Stage::Waiting {
             return Ok(None);
         }
-        for earlier in self.state.before(self.mate)? {
+        for earlier in self.state.before(self.teammate)? {
             if let Some(why) = self.await_agent_of(earlier)? {
                 let name = &earlier.name;
                 return Ok(Some(format!(
@@ -323,7 +325,7 @@ impl Supervisor<'_> {
                 )));
             }
         }
-        let request = sync::Request::of(std::slice::from_ref(&self.mate.name));
+        let request = sync::Request::of(std::slice::from_ref(&self.teammate.name));
         match sync::sync(self.team, &request, Effect::Apply)?.error {
             None => Ok(None),
             Some(error) if error.is(Kind::Conflict) => Ok(Some(
@@ -355,7 +357,7 @@ impl Supervisor<'_> {
         let state = self.team.first().store.read()?;
         let writer = state
             .by_id(earlier.id)
-            .filter(|mate| mate.rights.mode == Mode::Write);
+            .filter(|teammate| teammate.rights.mode == Mode::Write);
         let Some(writer) = writer else {
             return Ok(None);
         };
@@ -377,8 +379,9 @@ impl Supervisor<'_> {
         let earlier = self
             .state
             .teammates()
-            .take_while(|mate| mate.id != self.mate.id);
-        let mut git_dirs = earlier.filter_map(|mate| self.team.first().git_dir_of(mate).ok());
+            .take_while(|teammate| teammate.id != self.teammate.id);
+        let mut git_dirs =
+            earlier.filter_map(|teammate| self.team.first().git_dir_of(teammate).ok());
         let Some(first) = git_dirs.find(is_starting) else {
             return Ok(());
         };

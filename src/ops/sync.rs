@@ -25,7 +25,7 @@ use crate::safety::recover;
 use crate::store::{State, Teammate, Worktree};
 use crate::system::processes::Callers;
 use crate::system::threads;
-use crate::team::{Effect, InRepository, Member, Repository, Snapshot, Team, mates_in};
+use crate::team::{Effect, InRepository, Member, Repository, Snapshot, Team, teammates_in};
 
 /// Each teammate's sync mostly waits for git, so twice as many as there are cores run at a time.
 const SYNCS_PER_CORE: usize = 2;
@@ -88,7 +88,7 @@ pub struct Entry {
 
 /// The sync of one worktree, as far as it has got.
 struct Job<'s> {
-    mate: &'s Teammate,
+    teammate: &'s Teammate,
     synced: Synced,
     next: Next,
     failure: Option<Error>,
@@ -105,20 +105,20 @@ pub fn sync(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
         return Err(SyncProblem::WithNeedsOne.into());
     }
     let members = now.in_order(&now.select(&names)?)?;
-    let mut teammates: Vec<Entry> = members.iter().map(Entry::new).collect();
+    let mut entries: Vec<Entry> = members.iter().map(Entry::new).collect();
     let mut errors = Vec::new();
     for repository in choose_repositories(&now, &members, request)? {
         let state = now.state(repository);
-        let mates = mates_in(&members, repository);
+        let teammates = teammates_in(&members, repository);
         // With the remote out of reach, what was fetched earlier still comes in.
-        let fetched = remote::fetch(repository, &state.with_predecessors(&mates)?, None);
+        let fetched = remote::fetch(repository, &state.with_predecessors(&teammates)?, None);
         errors.extend(fetched.in_repository(repository).err());
-        for job in
-            sync_worktrees(team, repository, &mates, request, effect).in_repository(repository)?
+        for job in sync_worktrees(team, repository, &teammates, request, effect)
+            .in_repository(repository)?
         {
-            if let Some(entry) = teammates
+            if let Some(entry) = entries
                 .iter_mut()
-                .find(|entry| entry.identity.name == job.mate.name)
+                .find(|entry| entry.identity.name == job.teammate.name)
             {
                 entry.add(&repository.place, job.synced);
                 entry.synced &= job.failure.is_none();
@@ -126,19 +126,19 @@ pub fn sync(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
             errors.extend(job.failure.map(|failure| failure.in_repository(repository)));
         }
         if effect == Effect::Apply {
-            repair_guards(repository, &mates).in_repository(repository)?;
+            repair_guards(repository, &teammates).in_repository(repository)?;
             remote::owners::refresh(repository, state);
         }
     }
-    for (member, entry) in members.iter().zip(&teammates) {
+    for (member, entry) in members.iter().zip(&entries) {
         if entry.synced && effect == Effect::Apply {
             let first = member.worktrees[0];
-            errors.extend(home::set_up(first.repository, first.mate, Due::Once).err());
+            errors.extend(home::set_up(first.repository, first.teammate, Due::Once).err());
         }
     }
     let report = Report {
         dry_run: effect == Effect::DryRun,
-        teammates,
+        teammates: entries,
     };
     Ok(Outcome::new(report, errors))
 }
@@ -159,8 +159,11 @@ fn choose_repositories<'t>(
         ));
     }
     let knows_other =
-        |repository: &&Repository| match (&request.with, mates_in(members, repository).first()) {
-            (Some(typed), Some(mate)) => other_teammate(now.state(repository), mate, typed).is_ok(),
+        |repository: &&Repository| match (&request.with, teammates_in(members, repository).first())
+        {
+            (Some(typed), Some(teammate)) => {
+                other_teammate(now.state(repository), teammate, typed).is_ok()
+            }
             _ => false,
         };
     if chosen.iter().any(knows_other) {
@@ -169,26 +172,30 @@ fn choose_repositories<'t>(
     Ok(chosen)
 }
 
-/// Syncs the worktrees of one repository. `mates` must come in `after` order.
+/// Syncs the worktrees of one repository. `teammates` must come in `after` order.
 fn sync_worktrees<'s>(
     team: &Team,
     repository: &Repository,
-    mates: &[&'s Teammate],
+    teammates: &[&'s Teammate],
     request: &Request,
     effect: Effect,
 ) -> Result<Vec<Job<'s>>> {
-    let new_job = |&mate: &&'s Teammate| Job {
-        mate,
+    let new_job = |&teammate: &&'s Teammate| Job {
+        teammate,
         synced: Synced::default(),
         next: Next::AnotherLook,
         failure: None,
     };
-    let mut jobs: Vec<Job> = mates.iter().map(new_job).collect();
+    let mut jobs: Vec<Job> = teammates.iter().map(new_job).collect();
     // A sync may rebuild a branch, so each teammate takes a new look at those that it is after.
-    let is_one_by_one = mates
+    let is_one_by_one = teammates
         .iter()
-        .any(|mate| mate.ships_by_push() || !mate.after.is_empty());
-    let group_size = if is_one_by_one { 1 } else { mates.len().max(1) };
+        .any(|teammate| teammate.ships_by_push() || !teammate.after.is_empty());
+    let group_size = if is_one_by_one {
+        1
+    } else {
+        teammates.len().max(1)
+    };
     let leads = Leads::default();
     for group in jobs.chunks_mut(group_size) {
         // A teammate that has taken in a reviewer's push needs another round for its other sources.
@@ -212,10 +219,10 @@ fn sync_round(
     let state = repository.store.read()?;
     let mut needed: Vec<&Teammate> = jobs
         .iter()
-        .filter_map(|job| state.by_id(job.mate.id))
+        .filter_map(|job| state.by_id(job.teammate.id))
         .collect();
     let other = match (&request.with, needed.first()) {
-        (Some(typed), Some(mate)) => other_teammate(&state, mate, typed)?,
+        (Some(typed), Some(teammate)) => other_teammate(&state, teammate, typed)?,
         _ => None,
     };
     needed.extend(other);
@@ -231,12 +238,12 @@ fn sync_round(
     let regenerating = Mutex::default();
     let most = SYNCS_PER_CORE * rayon::current_num_threads();
     threads::a_few_at_a_time(most, jobs, |job| {
-        let outcome = repo_status.get(job.mate).and_then(|mate_status| {
+        let outcome = repo_status.get(job.teammate).and_then(|teammate_status| {
             let syncing = Syncing {
                 team,
                 repository,
                 repo_status: &repo_status,
-                mate_status,
+                teammate_status,
                 leaves_conflict: request.leaves_conflict(),
                 assume: request.assume,
                 regenerating: &regenerating,
@@ -281,11 +288,11 @@ impl Entry {
     }
 }
 
-fn repair_guards(repository: &Repository, mates: &[&Teammate]) -> Result<()> {
-    let whole = mates
+fn repair_guards(repository: &Repository, teammates: &[&Teammate]) -> Result<()> {
+    let whole = teammates
         .iter()
-        .filter(|mate| mate.is_ready() && repository.git_dir_of(mate).is_ok());
-    let worktrees: Vec<Worktree> = whole.map(|mate| mate.worktree.clone()).collect();
+        .filter(|teammate| teammate.is_ready() && repository.git_dir_of(teammate).is_ok());
+    let worktrees: Vec<Worktree> = whole.map(|teammate| teammate.worktree.clone()).collect();
     if worktrees.is_empty() {
         return Ok(());
     }
@@ -297,28 +304,31 @@ fn repair_guards(repository: &Repository, mates: &[&Teammate]) -> Result<()> {
 /// Finds the teammate that `--with` names. There is none if it names the target or a pull request.
 fn other_teammate<'a>(
     state: &'a State,
-    mate: &Teammate,
+    teammate: &Teammate,
     typed: &str,
 ) -> Result<Option<&'a Teammate>> {
-    let pull_request_branches = mate
+    let pull_request_branches = teammate
         .pull_requests
         .iter()
         .map(|pull_request| pull_request.place.tracking());
     let names_branch = pull_request_branches
-        .chain(mate.target.clone())
+        .chain(teammate.target.clone())
         .any(|branch| branch.as_str() == typed);
     if names_branch && state.teammates().all(|other| other.name.as_str() != typed) {
         return Ok(None);
     }
-    let name = &mate.name;
+    let name = &teammate.name;
     let other = state.get(&typed.parse()?)?;
-    if other.target != mate.target || other.rights.mode != Mode::Write || other.id == mate.id {
+    if other.target != teammate.target
+        || other.rights.mode != Mode::Write
+        || other.id == teammate.id
+    {
         return Err(SyncProblem::WithWrongTeammate { name }.into());
     }
     if state
         .before(other)?
         .iter()
-        .any(|earlier| earlier.id == mate.id)
+        .any(|earlier| earlier.id == teammate.id)
     {
         return Err(SyncProblem::WithWrongWayRound {
             name,

@@ -22,7 +22,7 @@ use crate::shipping::{self, BuiltLane, Grouping, ShipRequest, Unit, blame};
 use crate::store::Teammate;
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
-use crate::team::{Effect, Progress, Team, mates_in, names_of};
+use crate::team::{Effect, Progress, Team, names_of, teammates_in};
 use crate::text;
 use crate::trial::{Trial, TrialSetting};
 
@@ -136,7 +136,12 @@ impl Report {
             let place = &lane.repo_status.repository.place;
             self.regenerated
                 .extend(place.paths(&lane.route.regenerate.paths()));
-            teammates.extend(lane.route.steps.iter().map(|step| step.mate.name.clone()));
+            teammates.extend(
+                lane.route
+                    .steps
+                    .iter()
+                    .map(|step| step.teammate.name.clone()),
+            );
         }
         self.teammates = teammates.into_iter().collect();
     }
@@ -147,9 +152,9 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     let members = select_writers(&now, &request.names)?;
     let model = members.first().ok_or(TrialProblem::NobodyToTry)?.first();
     team.in_each(|repository| {
-        let mates = mates_in(&members, repository);
-        if !mates.is_empty() {
-            shipping::first_of_one_target(&mates)?;
+        let teammates = teammates_in(&members, repository);
+        if !teammates.is_empty() {
+            shipping::first_of_one_target(&teammates)?;
         }
         Ok(())
     })?;
@@ -217,12 +222,12 @@ fn uncommitted_work(team_status: &TeamStatus, names: &[Name]) -> Vec<LeftOut> {
     let mut left_out = Vec::new();
     for name in names {
         let mut paths = Vec::new();
-        for (repo_status, mate_status) in team_status.worktrees_of(name) {
+        for (repo_status, teammate_status) in team_status.worktrees_of(name) {
             paths.extend(
                 repo_status
                     .repository
                     .place
-                    .paths(&mate_status.worktree.known_uncommitted()),
+                    .paths(&teammate_status.worktree.known_uncommitted()),
             );
         }
         if !paths.is_empty() {

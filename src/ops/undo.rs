@@ -122,7 +122,7 @@ fn foresee_comebacks<'p>(plans: &'p [UndoPlan]) -> (Vec<Comeback<'p>>, Vec<Error
             }
         }
     }
-    comebacks.retain(|comeback| !staying.contains(&&comeback.mate.name));
+    comebacks.retain(|comeback| !staying.contains(&&comeback.teammate.name));
     (comebacks, errors)
 }
 
@@ -306,7 +306,7 @@ impl<'a> UndoPlan<'a> {
         let restored = comebacks
             .iter()
             .filter(|comeback| comeback.repository.id == self.repository.id);
-        done.extend(restored.map(|comeback| format!("{} restored", comeback.mate.name)));
+        done.extend(restored.map(|comeback| format!("{} restored", comeback.teammate.name)));
         self.repository
             .log(self.state, log::Kind::Undo, text::list(done));
         Ok(())
@@ -366,5 +366,5 @@ fn last_operation(now: &Snapshot) -> Result<Id> {
 /// A restored teammate keeps its time of creation, which tells it from a namesake.
 fn is_back(state: &State, rescue: &Rescue) -> bool {
     let namesake = state.find(&rescue.teammate.name);
-    namesake.is_some_and(|mate| mate.created == rescue.teammate.created)
+    namesake.is_some_and(|teammate| teammate.created == rescue.teammate.created)
 }

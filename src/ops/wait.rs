@@ -44,10 +44,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn of(team: &Team, mate: &Teammate) -> Entry {
+    fn of(team: &Team, teammate: &Teammate) -> Entry {
         Entry {
-            identity: mate.into(),
-            activity: agents::activity(team.first(), mate),
+            identity: teammate.into(),
+            activity: agents::activity(team.first(), teammate),
         }
     }
 
@@ -118,10 +118,13 @@ pub(super) fn await_agents(
     loop {
         let state = team.first().store.read()?;
         // A teammate that has been cleaned up in the meantime is left out.
-        let mates: Vec<&Teammate> = awaited.iter().filter_map(|id| state.by_id(*id)).collect();
+        let teammates: Vec<&Teammate> = awaited.iter().filter_map(|id| state.by_id(*id)).collect();
         // A teammate cannot wake the agent that it has sent a message to.
-        messages::wake_finished(team.first(), mates.iter().copied())?;
-        let entries: Vec<Entry> = mates.iter().map(|mate| Entry::of(team, mate)).collect();
+        messages::wake_finished(team.first(), teammates.iter().copied())?;
+        let entries: Vec<Entry> = teammates
+            .iter()
+            .map(|teammate| Entry::of(team, teammate))
+            .collect();
         if must_end()
             || !entries.iter().any(Entry::is_busy)
             || entries.iter().any(Entry::is_at_dialog)
@@ -138,8 +141,8 @@ pub(super) fn await_agents(
         }
         // No headless agent opens a dialog, so it is enough to watch one at a time.
         let watched_since = Instant::now();
-        for mate in mates {
-            while Entry::of(team, mate).is_busy()
+        for teammate in teammates {
+            while Entry::of(team, teammate).is_busy()
                 && !must_end()
                 && watched_since.elapsed() < FULL_LOOK
             {
@@ -173,10 +176,10 @@ pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) 
 fn select(team: &Team, names: &[Name]) -> Result<Vec<Id>> {
     let state = team.first().store.read()?;
     let caller = team.first().runs_for(&state).map(|caller| caller.id);
-    let mates = state.select(names, &team.first().team_label(&state))?;
-    Ok(mates
+    let teammates = state.select(names, &team.first().team_label(&state))?;
+    Ok(teammates
         .iter()
-        .map(|mate| mate.id)
+        .map(|teammate| teammate.id)
         .filter(|id| Some(*id) != caller)
         .collect())
 }

@@ -97,11 +97,11 @@ pub(super) fn compose(
         lines.push(list("copy", &tools.copy));
     }
     lines.push("\n# The narrower pattern wins. An unowned file takes a `teamtree claim`.".into());
-    for mate in team {
-        lines.push(format!("[teammates.{}]", mate.name));
-        lines.push(list("owns", &mate.owns));
-        if !mate.after.is_empty() {
-            let names: Vec<String> = mate.after.iter().map(Name::to_string).collect();
+    for teammate in team {
+        lines.push(format!("[teammates.{}]", teammate.name));
+        lines.push(list("owns", &teammate.owns));
+        if !teammate.after.is_empty() {
+            let names: Vec<String> = teammate.after.iter().map(Name::to_string).collect();
             lines.push(list("after", &names));
         }
         lines.push(String::new());

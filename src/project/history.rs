@@ -84,11 +84,11 @@ impl History {
             } else if is_habit
                 && !habit.is_owned
                 && !piece.ends_with('/')
-                && let Some(mate) = team
+                && let Some(teammate) = team
                     .iter_mut()
-                    .find(|mate| habit.others.contains(&mate.name))
+                    .find(|teammate| habit.others.contains(&teammate.name))
             {
-                mate.owns.push(piece);
+                teammate.owns.push(piece);
             }
         }
         Ok(())
@@ -167,12 +167,12 @@ fn plan(team: &[Proposal], shared: &[String]) -> Result<PlannedTeam> {
             .collect()
     };
     let mut members = Vec::new();
-    for mate in team {
+    for teammate in team {
         let rights = Rights {
-            owns: parse(&mate.owns)?,
+            owns: parse(&teammate.owns)?,
             ..Rights::default()
         };
-        members.push((mate.name.clone(), rights));
+        members.push((teammate.name.clone(), rights));
     }
     PlannedTeam::new(members, parse(shared)?, Case::Sensitive)
 }

@@ -69,7 +69,10 @@ pub fn draft(repository: &Repository) -> Result<Draft> {
     advice.extend(lock_files::advice(&project));
     Ok(Draft {
         content,
-        teammates: proposals.into_iter().map(|mate| mate.name).collect(),
+        teammates: proposals
+            .into_iter()
+            .map(|teammate| teammate.name)
+            .collect(),
         commits: history.count(),
         fitting,
         advice,

@@ -77,7 +77,7 @@ pub fn propose(project: &Project, history: &History) -> Vec<Proposal> {
         owns.retain(|pattern| !folders.iter().any(|folder| is_inside(pattern, folder)));
     }
     if !owns.is_empty() {
-        let after = team.iter().map(|mate| mate.name.clone()).collect();
+        let after = team.iter().map(|teammate| teammate.name.clone()).collect();
         let name = Name::nearest("tests");
         team.push(Proposal { name, owns, after });
     }
@@ -132,7 +132,9 @@ fn add(team: &mut Vec<Proposal>, wanted: &str, owns: Vec<String>) {
     let mut name = Name::nearest(wanted);
     for number in 2.. {
         let is_taken = name.as_str().eq_ignore_ascii_case("tests")
-            || team.iter().any(|mate| mate.name.clashes_with(&name));
+            || team
+                .iter()
+                .any(|teammate| teammate.name.clashes_with(&name));
         if !is_taken {
             break;
         }

@@ -27,13 +27,17 @@ const REQUESTS_AT_ONCE: usize = 4;
 const CANDIDATES: usize = 3;
 
 /// Finds the forge that has a teammate's target.
-pub fn forge_of(repository: &Repository, state: &State, mate: &Teammate) -> Result<Box<dyn Forge>> {
+pub fn forge_of(
+    repository: &Repository,
+    state: &State,
+    teammate: &Teammate,
+) -> Result<Box<dyn Forge>> {
     let repo = repository.git()?;
-    if let Some(target) = &mate.target
+    if let Some(target) = &teammate.target
         && let Some(target) = repo.remote_of(target)?
         && let Some(url) = repo.url_of(&target.remote)?
     {
-        return forge::detect(&url, state.settings(mate).forge, &mate.lead);
+        return forge::detect(&url, state.settings(teammate).forge, &teammate.lead);
     }
     Err(ForgeProblem::NoForge.into())
 }
@@ -43,16 +47,16 @@ pub fn forge_of(repository: &Repository, state: &State, mate: &Teammate) -> Resu
 pub fn ask_again(
     repository: &Repository,
     state: &State,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
 ) -> Option<Vec<PullRequestInfo>> {
     let mut answers = Vec::new();
-    for mate in mates {
-        for pull_request in mate
+    for teammate in teammates {
+        for pull_request in teammate
             .pull_requests
             .iter()
             .filter(|pull_request| pull_request.is_open())
         {
-            let forge = forge_of(repository, state, mate).ok()?;
+            let forge = forge_of(repository, state, teammate).ok()?;
             answers.push(
                 forge
                     .pull_request(pull_request.pull.as_ref()?.number)
@@ -70,7 +74,7 @@ pub(super) fn ask(
     target: &RemoteBranch,
     waiting: &mut [Waiting],
 ) -> Result<bool> {
-    let (state, first) = (history.state, waiting[0].mate);
+    let (state, first) = (history.state, waiting[0].teammate);
     let asked = forge_of(repository, state, first).and_then(|forge| {
         let ask_about = |one: &Waiting| candidates(forge.as_ref(), target, one);
         let mut answers = Vec::new();
@@ -166,7 +170,8 @@ impl Recorder<'_> {
             } else if pull_request.is_open() {
                 info.state == PullRequestState::Open && !info.is_from_fork
             } else {
-                self.fetch_head(one.mate, &info)? && history.is_head_of(pull_request, info.head)?
+                self.fetch_head(one.teammate, &info)?
+                    && history.is_head_of(pull_request, info.head)?
             };
             if is_its {
                 return Ok(Some(info));
@@ -181,14 +186,14 @@ impl Recorder<'_> {
         one: &mut Waiting,
         info: PullRequestInfo,
     ) -> Result<()> {
-        let (mate, pull_request) = (one.mate, &mut one.pull_request);
+        let (teammate, pull_request) = (one.teammate, &mut one.pull_request);
         let repo = history.repo;
         if info.state == PullRequestState::Open {
             if repo.tip(&pull_request.place.tracking())? == Some(pull_request.tip()) {
                 pull_request.state = PullRequestState::Open;
                 pull_request.confirmed = Some(pull_request.last_synced_tip);
             }
-        } else if self.fetch_head(mate, &info)? {
+        } else if self.fetch_head(teammate, &info)? {
             // A pull request that was merged into another, or just after the fetch, is not on the target yet.
             match info
                 .merge_commit
@@ -196,17 +201,17 @@ impl Recorder<'_> {
             {
                 Some(merge)
                     if repo.has_commit(merge)?
-                        && history.merger.holds(history.target_of(mate)?, merge)? =>
+                        && history.merger.holds(history.target_of(teammate)?, merge)? =>
                 {
-                    history.note_merge(mate, pull_request, info.head, merge)?;
+                    history.note_merge(teammate, pull_request, info.head, merge)?;
                 }
-                _ => history.note_head(mate, pull_request, info.head)?,
+                _ => history.note_head(teammate, pull_request, info.head)?,
             }
         }
         // A merge into the pull request below, after that has ended, never reaches the target.
         let is_merged_too_late = pull_request.is_open()
             && info.state == PullRequestState::Merged
-            && history.has_merged_base(mate, &info);
+            && history.has_merged_base(teammate, &info);
         if is_merged_too_late
             || info.state != PullRequestState::Open && pull_request.has_outrun(info.head)
         {
@@ -239,12 +244,12 @@ impl Recorder<'_> {
     }
 
     /// Makes sure that the last commit of a pull request is here, and tells whether it is.
-    fn fetch_head(&self, mate: &Teammate, info: &PullRequestInfo) -> Result<bool> {
+    fn fetch_head(&self, teammate: &Teammate, info: &PullRequestInfo) -> Result<bool> {
         let repo = self.repository.git()?;
         if !repo.has_commit(info.head)? {
             // A forge may have deleted the ref of an old pull request, which then tells nothing.
             let _ = repo.fetch(
-                &mate.lead,
+                &teammate.lead,
                 &self.target.remote,
                 &[self.forge.head_ref(info.number)],
             );

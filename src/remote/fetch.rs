@@ -12,49 +12,52 @@ use crate::integrate::History;
 use crate::names::Branch;
 use crate::safety::queue;
 use crate::store::{PullRequestState, Teammate};
-use crate::team::{Member, Progress, Repository, Team, mates_in};
+use crate::team::{Member, Progress, Repository, Team, teammates_in};
 
 /// Fetches for these members, in each of the team's repositories.
 pub fn fetch_for(team: &Team, members: &[Member]) -> Result<()> {
-    team.in_each(|repository| fetch(repository, &mates_in(members, repository), None))?;
+    team.in_each(|repository| fetch(repository, &teammates_in(members, repository), None))?;
     Ok(())
 }
 
 /// Fetches all that these teammates' pull requests depend on. `combined` is the branch of a `--together`.
 pub fn fetch(
     repository: &Repository,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
     combined: Option<&Branch>,
 ) -> Result<()> {
     let repo = repository.git()?;
     let mut by_target: BTreeMap<RemoteBranch, Vec<&Teammate>> = BTreeMap::new();
-    for &mate in mates.iter().filter(|mate| mate.ships_by_push()) {
-        if let Some(target) = &mate.target
+    for &teammate in teammates.iter().filter(|teammate| teammate.ships_by_push()) {
+        if let Some(target) = &teammate.target
             && let Some(remote) = repo.remote_of(target)?
         {
-            by_target.entry(remote).or_default().push(mate);
+            by_target.entry(remote).or_default().push(teammate);
         }
     }
-    for (target, mates) in by_target {
-        let lead = repository.lead_of(mates[0])?.top;
+    for (target, teammates) in by_target {
+        let lead = repository.lead_of(teammates[0])?.top;
         let mut places = vec![target.clone()];
         if let Some(branch) = combined {
             places.push(repo.push_place(branch, &target)?);
         }
         // The fetch deletes a tracking branch that the remote has no more, and its reflog with it.
         let state = repository.store.read()?;
-        let history = History::of_pull_requests(repository, &state, &mates)?;
+        let history = History::of_pull_requests(repository, &state, &teammates)?;
         history.save(repository)?;
-        for mate in &mates {
-            places.extend(repo.places_of(&mate.branch(), &target)?);
-            let pull_requests = history.pull_requests_of(mate).iter().chain(&mate.pushing);
+        for teammate in &teammates {
+            places.extend(repo.places_of(&teammate.branch(), &target)?);
+            let pull_requests = history
+                .pull_requests_of(teammate)
+                .iter()
+                .chain(&teammate.pushing);
             places.extend(pull_requests.map(|pull_request| pull_request.place.clone()));
         }
         if repository.options.is_offline {
             continue;
         }
         fetch_places(repository, &lead, &places)?;
-        look_up_pull_requests(repository, &target, &mates)?;
+        look_up_pull_requests(repository, &target, &teammates)?;
     }
     Ok(())
 }
@@ -63,11 +66,11 @@ pub fn fetch(
 pub fn look_up_pull_requests(
     repository: &Repository,
     target: &RemoteBranch,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
 ) -> Result<()> {
     let state = repository.store.read()?;
-    let mut history = History::of_pull_requests(repository, &state, mates)?;
-    let looked_up = look_up(repository, &mut history, target, mates);
+    let mut history = History::of_pull_requests(repository, &state, teammates)?;
+    let looked_up = look_up(repository, &mut history, target, teammates);
     history.save(repository)?;
     looked_up
 }
@@ -77,11 +80,11 @@ fn look_up(
     repository: &Repository,
     history: &mut History,
     target: &RemoteBranch,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
 ) -> Result<()> {
     let mut waiting = Vec::new();
-    for mate in mates {
-        waiting.extend(Waiting::all_of(history, mate, target)?);
+    for teammate in teammates {
+        waiting.extend(Waiting::all_of(history, teammate, target)?);
     }
     if waiting.is_empty() {
         return Ok(());
@@ -104,7 +107,7 @@ fn look_up(
         pulls::read(repository, history, target, &mut waiting)?;
     }
     for Waiting {
-        mate,
+        teammate,
         mut pull_request,
         is_recorded,
         ..
@@ -112,8 +115,8 @@ fn look_up(
     {
         pull_request.forge_failure.clone_from(&failure);
         if is_recorded || pull_request.state == PullRequestState::Merged {
-            history.put_pull_request(mate, pull_request);
-            history.follow_pull_requests(mate)?;
+            history.put_pull_request(teammate, pull_request);
+            history.follow_pull_requests(teammate)?;
         }
     }
     Ok(())

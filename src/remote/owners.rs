@@ -45,19 +45,20 @@ pub fn reserve(
     planned: &State,
     effect: Effect,
 ) -> Result<Option<TargetLock>> {
-    let is_new = |mate: &Teammate, pattern: &Pattern| {
+    let is_new = |teammate: &Teammate, pattern: &Pattern| {
         let old = before
-            .by_id(mate.id)
-            .filter(|old| old.target == mate.target && before.settings(old).remote_ownership);
+            .by_id(teammate.id)
+            .filter(|old| old.target == teammate.target && before.settings(old).remote_ownership);
         !old.is_some_and(|old| patterns_of(old).any(|known| known.text == pattern.text))
     };
     // A gift stays within this clone, so what the clone holds already needs no word from the
     // remote.
-    let is_needed = |mate: &Teammate, pattern: &Pattern| {
-        is_new(mate, pattern) && !is_held_here(before, mate, pattern)
+    let is_needed = |teammate: &Teammate, pattern: &Pattern| {
+        is_new(teammate, pattern) && !is_held_here(before, teammate, pattern)
     };
-    let takes_more = |mate: &Teammate| {
-        takes_part(planned, mate) && patterns_of(mate).any(|pattern| is_needed(mate, pattern))
+    let takes_more = |teammate: &Teammate| {
+        takes_part(planned, teammate)
+            && patterns_of(teammate).any(|pattern| is_needed(teammate, pattern))
     };
     if !planned.teammates().any(takes_more) {
         return Ok(None);
@@ -88,8 +89,10 @@ pub fn publish(
 ) -> Result<()> {
     let members = with_targets
         .teammates()
-        .filter(|mate| takes_part(with_targets, mate));
-    let leads: BTreeMap<_, _> = members.map(|mate| (&mate.target, mate)).collect();
+        .filter(|teammate| takes_part(with_targets, teammate));
+    let leads: BTreeMap<_, _> = members
+        .map(|teammate| (&teammate.target, teammate))
+        .collect();
     for (target, model) in leads {
         let remote = target
             .as_ref()
@@ -116,22 +119,23 @@ pub fn publish(
     Ok(())
 }
 
-fn takes_part(state: &State, mate: &Teammate) -> bool {
-    state.settings(mate).remote_ownership && mate.rights.mode == Mode::Write
+fn takes_part(state: &State, teammate: &Teammate) -> bool {
+    state.settings(teammate).remote_ownership && teammate.rights.mode == Mode::Write
 }
 
-fn patterns_of(mate: &Teammate) -> impl Iterator<Item = &Pattern> {
-    mate.rights
+fn patterns_of(teammate: &Teammate) -> impl Iterator<Item = &Pattern> {
+    teammate
+        .rights
         .owns
         .iter()
-        .chain(mate.rights.claims.iter().map(|claim| &claim.pattern))
+        .chain(teammate.rights.claims.iter().map(|claim| &claim.pattern))
 }
 
-fn is_held_here(state: &State, mate: &Teammate, pattern: &Pattern) -> bool {
+fn is_held_here(state: &State, teammate: &Teammate, pattern: &Pattern) -> bool {
     let mut search = Search::new(state.case);
-    let holders = state
-        .peers(&mate.target)
-        .filter(|mate| takes_part(state, mate) && !patterns_of(mate).any(Pattern::excludes));
+    let holders = state.peers(&teammate.target).filter(|teammate| {
+        takes_part(state, teammate) && !patterns_of(teammate).any(Pattern::excludes)
+    });
     let mut owned = holders.flat_map(|holder| &holder.rights.owns);
     // Where the search gives up, nothing is proven, and the remote is asked.
     pattern.excludes() || owned.any(|wider| search.is_inside(pattern, wider).is_ok_and(|is| is))
@@ -251,19 +255,19 @@ impl Exchange<'_> {
         let ours = self.state.policy(&target);
         let mut search = Search::new(self.state.case);
         let mut holdings = Vec::new();
-        for mate in self
+        for teammate in self
             .state
             .peers(&target)
-            .filter(|mate| takes_part(self.state, mate))
+            .filter(|teammate| takes_part(self.state, teammate))
         {
             let mut patterns = Vec::new();
-            for pattern in patterns_of(mate) {
-                match overlap(&ours, mate, pattern, colleagues, &mut search)? {
+            for pattern in patterns_of(teammate) {
+                match overlap(&ours, teammate, pattern, colleagues, &mut search)? {
                     None => patterns.push(pattern.text.clone()),
-                    Some((colleague, path)) if (self.needed)(mate, pattern) => {
+                    Some((colleague, path)) if (self.needed)(teammate, pattern) => {
                         let until = colleague.lapses().strftime("%Y-%m-%d").to_string();
                         return Err(RemoteProblem::HeldElsewhere {
-                            name: &mate.name,
+                            name: &teammate.name,
                             pattern,
                             path,
                             holder: colleague.to_string(),
@@ -275,7 +279,7 @@ impl Exchange<'_> {
                 }
             }
             holdings.push(PublishedPatterns {
-                name: mate.name.clone(),
+                name: teammate.name.clone(),
                 patterns,
             });
         }
@@ -334,7 +338,7 @@ impl Exchange<'_> {
 /// Finds a path that both the pattern and a colleague would own.
 fn overlap<'a>(
     ours: &Policy,
-    mate: &Teammate,
+    teammate: &Teammate,
     pattern: &Pattern,
     colleagues: &'a [RemoteTeammate],
     search: &mut Search,
@@ -356,7 +360,7 @@ fn overlap<'a>(
             .filter(|pattern| !pattern.excludes())
         {
             if ours
-                .find_owned(search, their_pattern, |name| *name == mate.name)?
+                .find_owned(search, their_pattern, |name| *name == teammate.name)?
                 .is_some()
             {
                 return Ok(Some((colleague, path)));

@@ -27,7 +27,7 @@ struct Pulls<'a> {
 
 /// A pull request that is not known to be merged.
 pub(super) struct Waiting<'a> {
-    pub mate: &'a Teammate,
+    pub teammate: &'a Teammate,
     pub pull_request: PullRequest,
     /// The same commit may have been offered before, in a pull request that is closed now.
     pub first_possible_number: u64,
@@ -38,20 +38,20 @@ pub(super) struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     pub fn all_of(
         history: &History,
-        mate: &'a Teammate,
+        teammate: &'a Teammate,
         target: &RemoteBranch,
     ) -> Result<Vec<Waiting<'a>>> {
-        let recorded = history.pull_requests_of(mate);
+        let recorded = history.pull_requests_of(teammate);
         let pulls = recorded
             .iter()
             .filter_map(|pull_request| pull_request.pull.as_ref());
         let first_possible_number = pulls.map(|pull| pull.number + 1).max().unwrap_or(0);
-        let possible = history.possible_pull_request(mate, target)?;
+        let possible = history.possible_pull_request(teammate, target)?;
         let mut all = Vec::new();
         for pull_request in recorded.iter().chain(&possible) {
             if pull_request.state != PullRequestState::Merged {
                 all.push(Waiting {
-                    mate,
+                    teammate,
                     pull_request: pull_request.clone(),
                     first_possible_number,
                     is_recorded: recorded.contains(pull_request),
@@ -69,7 +69,7 @@ pub(super) fn read(
     target: &RemoteBranch,
     waiting: &mut [Waiting],
 ) -> Result<()> {
-    let lead = repository.lead_of(waiting[0].mate)?.top;
+    let lead = repository.lead_of(waiting[0].teammate)?.top;
     let pulls = Pulls::list(repository, &lead, &target.remote)?;
     for one in waiting {
         let found = pulls.find(history, one)?;
@@ -81,7 +81,7 @@ pub(super) fn read(
             continue;
         };
         pulls.fetch(&[(pull.clone(), head)])?;
-        history.note_head(one.mate, pull_request, head)?;
+        history.note_head(one.teammate, pull_request, head)?;
         // A forge moves the ref only while the pull request is open, so later work needs a new one.
         if !pull_request.has_outrun(head) {
             pull_request.pull = Some(pull);
@@ -125,7 +125,9 @@ impl<'a> Pulls<'a> {
 
     fn find(&self, history: &History, one: &Waiting) -> Result<Option<(PullRequestRef, Oid)>> {
         let Waiting {
-            mate, pull_request, ..
+            teammate,
+            pull_request,
+            ..
         } = one;
         if let Some(known) = &pull_request.pull {
             return Ok(self.heads.iter().find(|(pull, _)| pull == known).cloned());
@@ -135,7 +137,7 @@ impl<'a> Pulls<'a> {
         let heads = &self.heads[..self.heads.partition_point(is_possible)];
         let tips = pull_request.tips();
         match heads.iter().find(|(_, head)| tips.contains(head)) {
-            None if !pull_request.is_open() => self.search(history, mate, pull_request, heads),
+            None if !pull_request.is_open() => self.search(history, teammate, pull_request, heads),
             found => Ok(found.cloned()),
         }
     }
@@ -147,7 +149,7 @@ impl<'a> Pulls<'a> {
     fn search(
         &self,
         history: &History,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
         heads: &[(PullRequestRef, Oid)],
     ) -> Result<Option<(PullRequestRef, Oid)>> {
@@ -162,7 +164,7 @@ impl<'a> Pulls<'a> {
                 if repo.has_commit(*head)? && repo.time_of(*head)? >= began {
                     old_batches = 0;
                     // A later pull request may have been built on this one, so the oldest counts.
-                    if history.is_merged_as(mate, pull_request, *head)? {
+                    if history.is_merged_as(teammate, pull_request, *head)? {
                         found = Some((pull.clone(), *head));
                     }
                 }

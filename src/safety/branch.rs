@@ -297,7 +297,7 @@ pub fn close_move(repository: &Repository, run: Id, change: &TargetMove) -> Resu
         Some(checkout) if has_happened => {
             let lead = state
                 .at(&checkout.top)
-                .map_or(&*checkout.top, |mate| &mate.lead);
+                .map_or(&*checkout.top, |teammate| &teammate.lead);
             submodules::follow(repo, lead, &checkout.top, change.from)?;
         }
         Some(checkout) if tip == Some(change.from) => put_back(repo, &state, checkout, change)?,

@@ -38,35 +38,37 @@ impl WorktreeStatus {
         state: &State,
         intent: Intent,
     ) -> Result<Clearance<'_>> {
-        let mate = &self.mate;
+        let teammate = &self.teammate;
         if self.callers == Callers::OnlyTheWork {
             return Err(Error::failed(format!(
                 "it is not known who is using {}",
-                mate.name
+                teammate.name
             )));
         }
         let objection = match intent {
             Intent::Finished | Intent::KeepBranch => self.in_use().or_else(|| self.unfinished()),
             Intent::Discard => self.in_use(),
-            Intent::Abandon if mate.is_ready() => Some(Error::failed(format!(
+            Intent::Abandon if teammate.is_ready() => Some(Error::failed(format!(
                 "{} is ready, and cannot be abandoned",
-                mate.name
+                teammate.name
             ))),
             Intent::Abandon => None,
         };
         if let Some(objection) = objection {
             return Err(objection);
         }
-        repository.check_recovered(&mate.branch())?;
+        repository.check_recovered(&teammate.branch())?;
         if matches!(intent, Intent::Finished | Intent::KeepBranch) {
             self.prove(repository)?;
         }
 
-        let git_dir = repository.git_dir_of(mate).ok();
-        let kind = match (intent, owns_branch(mate, git_dir.as_ref())) {
+        let git_dir = repository.git_dir_of(teammate).ok();
+        let kind = match (intent, owns_branch(teammate, git_dir.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
-            _ if mate.has_adopted_branch && self.unfinished().is_some() => RescueKind::Unfinished,
+            _ if teammate.has_adopted_branch && self.unfinished().is_some() => {
+                RescueKind::Unfinished
+            }
             (Intent::KeepBranch, _) | (_, false) => RescueKind::BranchKept,
             _ if self.unfinished().is_some() => RescueKind::Unfinished,
             _ => RescueKind::Finished,
@@ -76,7 +78,7 @@ impl WorktreeStatus {
             Contents::Unknown(_) => git_dir.and_then(|git_dir| Head::read(&git_dir.path).ok()),
         };
         let unlanded_commits = match self.tip {
-            Some(tip) if intent == Intent::Discard => count_unlanded(repository, mate, tip)?,
+            Some(tip) if intent == Intent::Discard => count_unlanded(repository, teammate, tip)?,
             _ => 0,
         };
         let rescue = Rescue {
@@ -85,9 +87,9 @@ impl WorktreeStatus {
             head: head.as_ref().and_then(|head| head.commit),
             other_branch: head
                 .and_then(|head| head.branch)
-                .filter(|branch| *branch != mate.branch()),
+                .filter(|branch| *branch != teammate.branch()),
             inspected: self.since,
-            ..Rescue::new(state, mate, kind)
+            ..Rescue::new(state, teammate, kind)
         };
         Ok(Clearance {
             status: self,
@@ -97,14 +99,14 @@ impl WorktreeStatus {
 }
 
 /// Counts the commits up to `tip` that the teammate's target lacks.
-fn count_unlanded(repository: &Repository, mate: &Teammate, tip: Oid) -> Result<usize> {
+fn count_unlanded(repository: &Repository, teammate: &Teammate, tip: Oid) -> Result<usize> {
     let repo = repository.git()?;
-    let target_tip = match &mate.target {
+    let target_tip = match &teammate.target {
         Some(target) => repo.tip(target)?,
         None => None,
     };
     // A history that cannot be read must not keep a teammate from being discarded.
-    let commits = repo.commits_only_in(tip, &[target_tip.unwrap_or(mate.base)]);
+    let commits = repo.commits_only_in(tip, &[target_tip.unwrap_or(teammate.base)]);
     Ok(commits.map_or(0, |commits| commits.len()))
 }
 
@@ -138,15 +140,15 @@ fn preserve_commits(
     rescue: &mut Rescue,
 ) -> Result<()> {
     let repo = repository.git()?;
-    let mate = &status.mate;
+    let teammate = &status.teammate;
     let is_known = status.inspection().is_ok();
-    let mut commits: Vec<Oid> = [rescue.tip, rescue.head, Some(mate.base)]
+    let mut commits: Vec<Oid> = [rescue.tip, rescue.head, Some(teammate.base)]
         .into_iter()
         .flatten()
         .collect();
     let mut index_tree = None;
-    if let Ok(git_dir) = repository.git_dir_of(mate) {
-        let branch = rescue.tip.is_some().then(|| mate.branch());
+    if let Ok(git_dir) = repository.git_dir_of(teammate) {
+        let branch = rescue.tip.is_some().then(|| teammate.branch());
         match repo.commits_seen_by(&git_dir.path, branch.as_ref()) {
             Ok(seen) => commits.extend(seen),
             Err(error) if is_known => return Err(error),
@@ -188,10 +190,10 @@ fn preserve_commits(
     };
 
     if is_known
-        && let Ok(lead) = repository.lead_of(mate)
-        && let Some(worktree) = Location::at(&mate.path)
+        && let Ok(lead) = repository.lead_of(teammate)
+        && let Some(worktree) = Location::at(&teammate.path)
     {
-        let own = repo.commits_between(tip.as_slice(), &[mate.base])?;
+        let own = repo.commits_between(tip.as_slice(), &[teammate.base])?;
         submodules::hand_over(repo, &lead, &worktree, &own)?;
     }
     Ok(())

@@ -26,7 +26,7 @@ pub fn keep_staged(
 ) -> Result<()> {
     let mut staged: Vec<_> = status.known_changes().iter().collect();
     staged.retain(|change| change.is_staged && change.is_unstaged && paths.contains(&change.path));
-    let work_tree = status.mate.work_tree();
+    let work_tree = status.teammate.work_tree();
     let on_disk = work_tree.hash_files(staged.iter().map(|change| &change.path))?;
     let mut displaced = Vec::new();
     for change in staged {

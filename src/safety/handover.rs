@@ -28,7 +28,7 @@ use crate::team::Repository;
 pub fn take(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     (head, staged): (Oid, &[(RepoPath, Option<Entry>)]),
     paths: &[RepoPath],
     operation: Id,
@@ -39,14 +39,14 @@ pub fn take(
         .filter(|(path, _)| paths.contains(path))
         .cloned()
         .collect();
-    let mut rescue = Rescue::new(state, mate, RescueKind::TakenFromLead);
+    let mut rescue = Rescue::new(state, teammate, RescueKind::TakenFromLead);
     rescue.operation = Some(operation);
     rescue.head = Some(head);
     rescue.keeper = repo.throwaway(repo.with_entries(head, &staged)?, &[head])?;
     let (kept, absent) = paths
         .iter()
         .cloned()
-        .partition(|path| is_file(&mate.lead, path));
+        .partition(|path| is_file(&teammate.lead, path));
     (rescue.saved.kept, rescue.saved.absent) = (kept, absent);
     rescue.create(repository)?;
 
@@ -55,25 +55,25 @@ pub fn take(
     let draft = files.with_extension("draft");
     disk::create_private_folder(&draft)?;
     for path in &rescue.saved.kept {
-        copy(&mate.lead.join(path), &draft.join(path))?;
+        copy(&teammate.lead.join(path), &draft.join(path))?;
     }
     disk::rename(&draft, &files)?;
     step();
-    lay_out(repository, &rescue, &mate.path)?;
+    lay_out(repository, &rescue, &teammate.path)?;
     step();
     for path in &rescue.saved.kept {
         let saved = files.join(path);
         let copied = disk::read(&saved).ok();
-        disk::move_all(&mate.lead.join(path), &saved)?;
-        disk::remove_empty_folders(&mate.lead, path);
+        disk::move_all(&teammate.lead.join(path), &saved)?;
+        disk::remove_empty_folders(&teammate.lead, path);
         // An editor may have saved the file since it was copied.
         if !saved.is_symlink() && disk::read(&saved).ok() != copied {
-            disk::remove_all(&mate.path.join(path))?;
-            copy(&saved, &mate.path.join(path))?;
+            disk::remove_all(&teammate.path.join(path))?;
+            copy(&saved, &teammate.path.join(path))?;
         }
     }
     step();
-    reset(repo, &mate.lead, head, paths)?;
+    reset(repo, &teammate.lead, head, paths)?;
     Ok(rescue)
 }
 
@@ -216,16 +216,21 @@ pub fn put_back(repository: &Repository, rescue: &Rescue) -> Result<Vec<RepoPath
     lay_out(repository, rescue, &rescue.teammate.lead)?;
     step();
     let state = repository.store.read()?;
-    let Some(mate) = state.find(&rescue.teammate.name) else {
+    let Some(teammate) = state.find(&rescue.teammate.name) else {
         return Ok(Vec::new());
     };
     let taken = TakenPaths::of(
         repository,
         rescue,
-        &mate.path,
-        &repository.git_dir_of(mate)?.path,
+        &teammate.path,
+        &repository.git_dir_of(teammate)?.path,
     )?;
-    remove_files(&mate.path, &taken.untouched)?;
-    reset(repository.git()?, &mate.path, taken.head, &taken.untouched)?;
+    remove_files(&teammate.path, &taken.untouched)?;
+    reset(
+        repository.git()?,
+        &teammate.path,
+        taken.head,
+        &taken.untouched,
+    )?;
     Ok(taken.changed)
 }

@@ -46,47 +46,49 @@ impl Inspection {
 /// Inspects a worktree. An error is the problem to show to the user, with its hints.
 pub fn inspect(
     repository: &Repository,
-    mate: &Teammate,
+    teammate: &Teammate,
     baseline: &Result<Baseline>,
 ) -> Result<Inspection> {
-    let name = &mate.name;
+    let name = &teammate.name;
     let cannot_inspect = |cause: &str| Error::from(CheckoutProblem::CannotInspect { name, cause });
-    repository.check_recovered(&mate.branch())?;
-    match mate.phase {
+    repository.check_recovered(&teammate.branch())?;
+    match teammate.phase {
         Phase::Creating { .. } => return Err(CheckoutProblem::NeverFinished { name }.into()),
         Phase::Removing { .. } => return Err(cannot_inspect("its removal was cut short")),
         Phase::SettingUp { .. } | Phase::Ready => {}
     }
     let git_dir = repository
-        .git_dir_of(mate)
+        .git_dir_of(teammate)
         .map_err(|cause| cannot_inspect(&cause.message()))?;
-    if !disk::exists(&mate.path) {
+    if !disk::exists(&teammate.path) {
         return Err(CheckoutProblem::OutOfSight {
             name,
-            top: &mate.path,
+            top: &teammate.path,
         }
         .into());
     }
-    if !git_dir.is_linked_from(&mate.path) {
+    if !git_dir.is_linked_from(&teammate.path) {
         return Err(cannot_inspect(&format!(
             "{} is not linked to its repository",
-            mate.path
+            teammate.path
         )));
     }
     let inspection = baseline
         .as_ref()
         .map_err(Clone::clone)
-        .and_then(|baseline| read(repository.git()?, mate, git_dir, baseline));
+        .and_then(|baseline| read(repository.git()?, teammate, git_dir, baseline));
     let is_suspect = inspection
         .as_ref()
         .map_or(true, |inspection| inspection.status.has_warnings);
     let ignored = inspection
         .as_ref()
         .map_or(&[][..], |inspection| &inspection.status.ignored);
-    if is_suspect && let Some(path) = &find_unreadable(&mate.path, &RepoPath::default(), ignored) {
+    if is_suspect
+        && let Some(path) = &find_unreadable(&teammate.path, &RepoPath::default(), ignored)
+    {
         return Err(CheckoutProblem::Unreadable {
             name,
-            top: &mate.path,
+            top: &teammate.path,
             path,
         }
         .into());
@@ -96,23 +98,24 @@ pub fn inspect(
 
 fn read(
     repo: &Repo,
-    mate: &Teammate,
+    teammate: &Teammate,
     git_dir: WorktreeGitDir,
     baseline: &Baseline,
 ) -> Result<Inspection> {
     let head = repo.head_of(&git_dir.path)?;
-    let mut status = repo.status(&mate.path, &git_dir.path, Extent::Everything)?;
-    let submodules = look_into_submodules(&mate.path, &mut status)?;
+    let mut status = repo.status(&teammate.path, &git_dir.path, Extent::Everything)?;
+    let submodules = look_into_submodules(&teammate.path, &mut status)?;
     let is_carried = |change: &mut Change| {
         change.kind == ChangeKind::Untracked && baseline.has_copy(&change.path)
     };
     let carried = status.changes.extract_if(.., is_carried);
     status.ignored.extend(carried.map(|change| change.path));
     // The teammate's other repositories answer for themselves, even where they lie in this one.
-    for inner in mate.inner_repositories() {
+    for inner in teammate.inner_repositories() {
         let belongs_to_inner = |path: &RepoPath| {
-            let has_one_child =
-                || disk::children(&mate.path.join(path)).is_ok_and(|children| children.len() == 1);
+            let has_one_child = || {
+                disk::children(&teammate.path.join(path)).is_ok_and(|children| children.len() == 1)
+            };
             path.is_within(&inner) || inner.is_within(path) && has_one_child()
         };
         status.ignored.retain(|path| !belongs_to_inner(path));
@@ -124,7 +127,7 @@ fn read(
         let is_tracked = change.kind != ChangeKind::Untracked;
         !change.is_staged
             && baseline
-                .kind_if_not_work(&mate.path, &change.path, is_tracked)
+                .kind_if_not_work(&teammate.path, &change.path, is_tracked)
                 .is_some()
     };
     let not_work = status.changes.extract_if(.., is_not_work);

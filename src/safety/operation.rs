@@ -152,13 +152,13 @@ pub fn take_back(
 /// Takes back what an operation did to the teammates' rights.
 pub fn restore_rights(state: &mut State, operation: &Operation) {
     for (name, shares) in &operation.ended_shares {
-        if let Ok(mate) = state.get_mut(name) {
-            mate.rights.shares.extend(shares.iter().cloned());
+        if let Ok(teammate) = state.get_mut(name) {
+            teammate.rights.shares.extend(shares.iter().cloned());
         }
     }
     for (name, pattern) in &operation.ended_claims {
-        let is_free = |mate: &Teammate| {
-            let policy = state.policy(&mate.target);
+        let is_free = |teammate: &Teammate| {
+            let policy = state.policy(&teammate.target);
             pattern
                 .single_files()
                 .iter()
@@ -169,11 +169,14 @@ pub fn restore_rights(state: &mut State, operation: &Operation) {
         }
     }
     // A scratch teammate claimed its files by landing, and a rival may now want them.
-    for mate in &mut state.teammates {
-        let has_landed = operation.landed.iter().any(|(name, _)| *name == mate.name);
-        if has_landed && (mate.is_rival || mate.rights.mode == Mode::Scratch) {
-            mate.rights.mode = Mode::Scratch;
-            mate.rights.claims.clear();
+    for teammate in &mut state.teammates {
+        let has_landed = operation
+            .landed
+            .iter()
+            .any(|(name, _)| *name == teammate.name);
+        if has_landed && (teammate.is_rival || teammate.rights.mode == Mode::Scratch) {
+            teammate.rights.mode = Mode::Scratch;
+            teammate.rights.claims.clear();
         }
     }
 }

@@ -20,11 +20,11 @@ use crate::trash;
 
 /// Tells whether a dead run left this worktree half made or half removed. A teammate that was only
 /// being set up has all of its files, so it is left for `up` to go on with.
-pub fn needs_recovery(repository: &Repository, state: &State, mate: &Worktree) -> bool {
+pub fn needs_recovery(repository: &Repository, state: &State, teammate: &Worktree) -> bool {
     let is_resumable =
-        matches!(mate.phase, Phase::SettingUp { .. }) && state.by_id(mate.id).is_some();
+        matches!(teammate.phase, Phase::SettingUp { .. }) && state.by_id(teammate.id).is_some();
     !is_resumable
-        && mate
+        && teammate
             .phase
             .run()
             .is_some_and(|run| !repository.is_alive(run))
@@ -137,38 +137,38 @@ fn take_over(repository: &Repository, found: &Worktree) -> Result<()> {
     let taken = repository
         .store
         .update(|state| match state.worktree_mut(found.id) {
-            Ok(mate) if mate.phase == found.phase => {
-                mate.phase = mate.phase.taken_over(run);
-                Ok(Some(mate.clone()))
+            Ok(teammate) if teammate.phase == found.phase => {
+                teammate.phase = teammate.phase.taken_over(run);
+                Ok(Some(teammate.clone()))
             }
             _ => Ok(None),
         })?;
-    let Some(mate) = taken else { return Ok(()) };
+    let Some(teammate) = taken else { return Ok(()) };
     repository.report(Progress::Working(&format!(
         "Finishing interrupted work on {}",
-        mate.name
+        teammate.name
     )));
-    if let Phase::Removing { rescue, .. } = &mate.phase {
-        safety::finish_interrupted(repository, &mate, rescue)?;
+    if let Phase::Removing { rescue, .. } = &teammate.phase {
+        safety::finish_interrupted(repository, &teammate, rescue)?;
         // If the removal was called off, a half-made teammate is back in the hands of the dead run,
         // and the next round of `recover` finds it.
         return Ok(());
     }
-    if mate.makes_branch() {
+    if teammate.makes_branch() {
         // Nobody but the dead run had any business with this branch, so its lock is ours.
-        let lock = format!("{}.lock", mate.branch().reference());
+        let lock = format!("{}.lock", teammate.branch().reference());
         disk::remove_all(&repository.here.common.join(lock))?;
     }
-    abandon(repository, &mate)
+    abandon(repository, &teammate)
 }
 
 /// Removes a worktree that never became ready. From a teammate's, it rescues whatever may be someone's.
 pub fn abandon(repository: &Repository, worktree: &Worktree) -> Result<()> {
     let state = repository.store.read()?;
-    let Some(mate) = state.by_id(worktree.id) else {
+    let Some(teammate) = state.by_id(worktree.id) else {
         return safety::scrap(repository, worktree);
     };
-    for status in safety::look(repository, &[mate], Callers::Count)? {
+    for status in safety::look(repository, &[teammate], Callers::Count)? {
         let clearance = status.clear(repository, &state, Intent::Abandon)?;
         safety::remove(repository, clearance, None)?;
     }

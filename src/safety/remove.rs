@@ -54,9 +54,9 @@ pub fn remove(
 ) -> Result<Removed> {
     let (status, mut rescue) = clearance.pin_commits(repository)?;
     rescue.operation = operation;
-    let mate = &status.mate;
+    let teammate = &status.teammate;
     let inspection = status.inspection().ok();
-    check_no_inner(mate)?;
+    check_no_inner(teammate)?;
     let by = repository.run()?;
     let begin = || {
         rescue.create(repository)?;
@@ -67,9 +67,12 @@ pub fn remove(
             )?;
         }
         repository.store.update(|state: &mut State| {
-            let recorded = state.by_id_mut(mate.id)?;
-            if recorded.phase != mate.phase {
-                return Err(CheckoutProblem::Busy { name: &mate.name }.into());
+            let recorded = state.by_id_mut(teammate.id)?;
+            if recorded.phase != teammate.phase {
+                return Err(CheckoutProblem::Busy {
+                    name: &teammate.name,
+                }
+                .into());
             }
             let rescue = rescue.id.clone();
             recorded.phase = Phase::Removing { by, rescue };
@@ -94,15 +97,15 @@ pub fn remove(
 /// Takes over a removal whose process died. The caller has recorded itself as the one at work.
 pub fn finish_interrupted(
     repository: &Repository,
-    mate: &Worktree,
+    teammate: &Worktree,
     rescue: &str,
 ) -> Result<Removed> {
-    let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", mate.name));
+    let lost = || Error::failed(format!("the rescue {rescue} of {} is gone", teammate.name));
     let rescue = Rescue::read(&repository.store, rescue)?.ok_or_else(lost)?;
     // If the folder is neither in its place nor detached, it may only be out of sight from here.
     let is_in_place = repository
-        .git_dir_of(mate)
-        .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path));
+        .git_dir_of(teammate)
+        .is_ok_and(|git_dir| git_dir.is_linked_from(&teammate.path));
     let has_begun = rescue.files(&repository.store).exists()
         || Places::of(repository, &rescue).tree()?.is_some();
     if is_in_place || !has_begun {
@@ -113,12 +116,12 @@ pub fn finish_interrupted(
 }
 
 /// Refuses to remove a worktree while the worktree of another repository lies in it.
-pub(super) fn check_no_inner(mate: &Worktree) -> Result<()> {
-    let mut inner = mate.inner_repositories().into_iter();
-    match inner.find(|place| disk::exists(&mate.path.join(place).join(".git"))) {
+pub(super) fn check_no_inner(teammate: &Worktree) -> Result<()> {
+    let mut inner = teammate.inner_repositories().into_iter();
+    match inner.find(|place| disk::exists(&teammate.path.join(place).join(".git"))) {
         Some(place) => Err(Error::unfinished(format!(
             "{} still has its {place}",
-            mate.name
+            teammate.name
         ))),
         None => Ok(()),
     }
@@ -153,33 +156,33 @@ impl Places {
 }
 
 fn detach(repository: &Repository, rescue: &Rescue) -> Result<()> {
-    let mate = &rescue.teammate;
+    let teammate = &rescue.teammate;
     if !repository
-        .git_dir_of(mate)
-        .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path))
+        .git_dir_of(teammate)
+        .is_ok_and(|git_dir| git_dir.is_linked_from(&teammate.path))
     {
         return Ok(());
     }
     let places = Places::of(repository, rescue);
-    match std::fs::rename(&mate.path, places.rescue.join(TREE)) {
+    match std::fs::rename(&teammate.path, places.rescue.join(TREE)) {
         Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
             disk::create_private_folder(&places.beside)?;
-            disk::rename(&mate.path, &places.beside.join(TREE))
+            disk::rename(&teammate.path, &places.beside.join(TREE))
         }
-        moved => moved.map_err(cannot("move", &mate.path)),
+        moved => moved.map_err(cannot("move", &teammate.path)),
     }
 }
 
 /// Leaves the teammate as it was. Nothing has been moved out of its worktree yet.
 fn put_back(repository: &Repository, rescue: &Rescue) -> Result<()> {
-    let mate = &rescue.teammate;
+    let teammate = &rescue.teammate;
     let places = Places::of(repository, rescue);
     if let Some(tree) = places.tree()? {
-        disk::rename(&tree, &mate.path)?;
+        disk::rename(&tree, &teammate.path)?;
     }
     disk::remove_if_empty(&places.beside);
     repository.store.update(|state| {
-        state.by_id_mut(mate.id)?.phase = mate.phase.clone();
+        state.by_id_mut(teammate.id)?.phase = teammate.phase.clone();
         Ok(())
     })?;
     rescue.delete(repository)
@@ -198,9 +201,9 @@ fn sort(
     rescue: &mut Rescue,
     tree: Option<&Path>,
 ) -> Result<Option<Sorted>> {
-    let mate = rescue.teammate.clone();
+    let teammate = rescue.teammate.clone();
     if has_changed_since_inspection(repository, rescue)? {
-        let (name, during) = (&mate.name, "its removal");
+        let (name, during) = (&teammate.name, "its removal");
         return Err(CheckoutProblem::ChangedMeanwhile { name, during }.into());
     }
     let Some(top) = tree else { return Ok(None) };
@@ -208,7 +211,7 @@ fn sort(
     let view: Option<GitView> =
         disk::read_json(&rescue.folder(&repository.store).join(VIEW)).unwrap_or(None);
     let baseline = repository
-        .git_dir_of(&mate)
+        .git_dir_of(&teammate)
         .and_then(|git_dir| Baseline::read(&git_dir));
     let view = if baseline.is_ok() { view } else { None };
     let baseline = baseline.unwrap_or_default();
@@ -217,9 +220,9 @@ fn sort(
         view: view.as_ref(),
         baseline: &baseline,
     };
-    let settings = rescue.team_settings.settings_for(&mate);
-    let inventory = files.inventory(repository, &mate, settings, BuildCaches::Search)?;
-    let saved = files.to_save(&mate, &inventory)?;
+    let settings = rescue.team_settings.settings_for(&teammate);
+    let inventory = files.inventory(repository, &teammate, settings, BuildCaches::Search)?;
+    let saved = files.to_save(&teammate, &inventory)?;
     if saved != rescue.saved {
         rescue.saved = saved;
         rescue.write(&repository.store)?;
@@ -248,11 +251,11 @@ fn finish(
         }
         step();
     }
-    let mate = &rescue.teammate;
+    let teammate = &rescue.teammate;
     let tree = tree.unwrap_or(places.trash.join(TREE));
     sorting::move_out(store, &rescue, &tree)?;
     forget_view(&places.rescue.join(VIEW), &tree)?;
-    home::clear(repository, mate, &rescue.home(store))?;
+    home::clear(repository, teammate, &rescue.home(store))?;
 
     let is_in_store = !tree.starts_with(&places.beside);
     let job_folder = if is_in_store {
@@ -280,7 +283,7 @@ fn finish(
     } else {
         rescue.tip
     };
-    unregister(repository, mate, tip, &|git_dir| {
+    unregister(repository, teammate, tip, &|git_dir| {
         disk::rename(&git_dir.path, &saved_git_dir.path)
     })?;
 
@@ -301,7 +304,7 @@ fn finish(
     }
     if !is_in_store {
         let _held = store.hold()?;
-        checkout::release_root(repository, mate.root());
+        checkout::release_root(repository, teammate.root());
     }
     if is_needless(store, &rescue) {
         rescue.delete(repository)?;
@@ -339,9 +342,9 @@ fn keep_as_spare(
     sorted: Sorted,
     job: &Job,
 ) -> Result<()> {
-    let mate = &rescue.teammate;
-    let settings = rescue.team_settings.settings_for(mate);
-    let user = if mate.has_numbered_folder() {
+    let teammate = &rescue.teammate;
+    let settings = rescue.team_settings.settings_for(teammate);
+    let user = if teammate.has_numbered_folder() {
         User::Task
     } else {
         User::Teammate
@@ -353,7 +356,7 @@ fn keep_as_spare(
         return Ok(());
     }
     let leaving = Leaving {
-        worktree: mate,
+        worktree: teammate,
         user,
         head,
         inventory: &sorted.inventory,
@@ -393,38 +396,38 @@ fn has_changed_since_inspection(repository: &Repository, rescue: &Rescue) -> Res
 /// Deletes git's registration, the branch if it is still at `tip`, and the worktree's record.
 pub(super) fn unregister(
     repository: &Repository,
-    mate: &Worktree,
+    teammate: &Worktree,
     tip: Option<Oid>,
     dispose: &dyn Fn(&WorktreeGitDir) -> Result<()>,
 ) -> Result<()> {
     let repo = repository.git()?;
-    let branch = mate.branch();
+    let branch = teammate.branch();
     let common = &repository.here.common;
     // This holds the lock, or a parallel `git worktree add` could read half a registration.
     let mut state = repository.store.lock()?;
-    if let Ok(git_dir) = repository.git_dir_of(mate) {
+    if let Ok(git_dir) = repository.git_dir_of(teammate) {
         dispose(&git_dir)?;
     }
     step();
-    if !mate.has_adopted_branch
+    if !teammate.has_adopted_branch
         && let Some(tip) = tip
         && repo.tip(&branch).is_ok_and(|now| now == Some(tip))
-        && matches!(repo.use_of(&branch, &[&mate.lead])?, BranchUse::Free)
+        && matches!(repo.use_of(&branch, &[&teammate.lead])?, BranchUse::Free)
     {
         repo.drop_branch_settings(&branch)?;
         repo.change_refs([RefChange::Delete(branch.reference(), tip)])?;
     }
     step();
-    state.remove(mate.id);
-    if matches!(mate.phase, Phase::Creating { .. }) {
-        repo.clear_blank_registration(&mate.path);
+    state.remove(teammate.id);
+    if matches!(teammate.phase, Phase::Creating { .. }) {
+        repo.clear_blank_registration(&teammate.path);
     }
-    disk::remove_if_empty(&mate.path);
-    checkout::task_folders::remove_link(mate);
+    disk::remove_if_empty(&teammate.path);
+    checkout::task_folders::remove_link(teammate);
     // A home that cannot be removed stays, which loses nothing.
-    let _ = home::release(mate);
-    disk::remove_if_empty(&mate.out());
-    checkout::release_root(repository, mate.root());
+    let _ = home::release(teammate);
+    disk::remove_if_empty(&teammate.out());
+    checkout::release_root(repository, teammate.root());
     if state.worktrees().next().is_none() {
         exclude::clear(common)?;
         checkout::reflogs::release(repository)?;

@@ -102,19 +102,19 @@ impl RescueKind {
 
 impl Rescue {
     /// Starts the record of a rescue that holds nothing yet.
-    pub(super) fn new(state: &State, mate: &Teammate, kind: RescueKind) -> Rescue {
+    pub(super) fn new(state: &State, teammate: &Teammate, kind: RescueKind) -> Rescue {
         Rescue {
             version: FORMAT,
-            id: new_id(&mate.name),
+            id: new_id(&teammate.name),
             time: Timestamp::now(),
             unlanded_commits: 0,
             operation: None,
-            teammate: mate.clone(),
-            team_settings: state.team_settings(mate).clone(),
+            teammate: teammate.clone(),
+            team_settings: state.team_settings(teammate).clone(),
             tip: None,
             head: None,
             other_branch: None,
-            keeper: mate.base,
+            keeper: teammate.base,
             saved: Saved::default(),
             kind,
             inspected: FsTime::EVER,
@@ -125,11 +125,11 @@ impl Rescue {
     pub fn of_files(
         repository: &Repository,
         state: &State,
-        mate: &Teammate,
+        teammate: &Teammate,
         tip: Oid,
         paths: &[RepoPath],
     ) -> Result<Rescue> {
-        let mut rescue = Rescue::new(state, mate, RescueKind::FilesOnly);
+        let mut rescue = Rescue::new(state, teammate, RescueKind::FilesOnly);
         rescue.tip = Some(tip);
         rescue.keeper = tip;
         rescue.saved.kept = paths.to_vec();
@@ -137,9 +137,9 @@ impl Rescue {
         let files = rescue.files(&repository.store);
         disk::create_private_folder(&files)?;
         for path in paths {
-            if disk::metadata_in(&mate.path, path)?.is_some() {
-                disk::move_all(&mate.path.join(path), &files.join(path))?;
-                disk::remove_empty_folders(&mate.path, path);
+            if disk::metadata_in(&teammate.path, path)?.is_some() {
+                disk::move_all(&teammate.path.join(path), &files.join(path))?;
+                disk::remove_empty_folders(&teammate.path, path);
             }
         }
         Ok(rescue)

@@ -14,30 +14,32 @@ use crate::trash::{Job, TREE};
 
 /// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
 /// one in which `verify` ran. It needs no free space.
-pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
+pub fn scrap(repository: &Repository, teammate: &Worktree) -> Result<()> {
     let is_trial = repository
         .store
         .read()?
         .trials
         .iter()
-        .any(|trial| trial.id == mate.id);
-    if !is_trial && !matches!(mate.phase, Phase::Creating { by, .. } if repository.is_own_run(by)) {
+        .any(|trial| trial.id == teammate.id);
+    if !is_trial
+        && !matches!(teammate.phase, Phase::Creating { by, .. } if repository.is_own_run(by))
+    {
         return Err(Error::failed(format!(
             "{} may hold someone's work",
-            mate.name
+            teammate.name
         )));
     }
-    check_no_inner(mate)?;
-    home::clear_and_set_aside(repository, mate)?;
-    let git_dir = repository.git_dir_of(mate).ok();
-    let tip = repository.git()?.tip(&mate.branch())?;
+    check_no_inner(teammate)?;
+    home::clear_and_set_aside(repository, teammate)?;
+    let git_dir = repository.git_dir_of(teammate).ok();
+    let tip = repository.git()?.tip(&teammate.branch())?;
     if git_dir
         .as_ref()
-        .is_some_and(|git_dir| git_dir.is_linked_from(&mate.path))
+        .is_some_and(|git_dir| git_dir.is_linked_from(&teammate.path))
     {
         // The link goes last: it is what tells a repeat that the folder is ours.
-        let link = mate.path.join(".git");
-        for child in disk::children(&mate.path)? {
+        let link = teammate.path.join(".git");
+        for child in disk::children(&teammate.path)? {
             if child != link {
                 disk::remove_all(&child)?;
             }
@@ -46,12 +48,13 @@ pub fn scrap(repository: &Repository, mate: &Worktree) -> Result<()> {
     }
     step();
     if is_trial {
-        disk::remove_all(&mate.out())?;
+        disk::remove_all(&teammate.out())?;
     }
     let is_ours = is_trial
-        || owns_branch(mate, git_dir.as_ref()) && (git_dir.is_some() || tip == Some(mate.base));
+        || owns_branch(teammate, git_dir.as_ref())
+            && (git_dir.is_some() || tip == Some(teammate.base));
     let tip_to_delete = if is_ours { tip } else { None };
-    unregister(repository, mate, tip_to_delete, &|git_dir| {
+    unregister(repository, teammate, tip_to_delete, &|git_dir| {
         disk::remove_all(&git_dir.path)
     })
 }

@@ -31,7 +31,7 @@ pub enum Contents {
 /// A teammate's worktree, as it was at one moment.
 #[derive(Clone)]
 pub struct WorktreeStatus {
-    pub mate: Teammate,
+    pub teammate: Teammate,
     /// The tip of its branch, unless that is gone.
     pub tip: Option<Oid>,
     pub contents: Contents,
@@ -53,10 +53,10 @@ pub struct WorktreeStatus {
 /// Looks at worktrees side by side. Trouble with one of them shows only in that one's status.
 pub fn look(
     repository: &Repository,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
     callers: Callers,
 ) -> Result<Vec<WorktreeStatus>> {
-    if mates.is_empty() {
+    if teammates.is_empty() {
         return Ok(Vec::new());
     }
     let repo = repository.git()?;
@@ -73,35 +73,36 @@ pub fn look(
         .collect();
     let own_worktree = std::env::var_os("TEAMTREE_PATH").map(PathBuf::from);
 
-    let look_at = |mate: &&Teammate| {
-        let is_nested =
-            |top: &&PathBuf| top.starts_with(&mate.path) && **top != *mate.path && top.exists();
+    let look_at = |teammate: &&Teammate| {
+        let is_nested = |top: &&PathBuf| {
+            top.starts_with(&teammate.path) && **top != *teammate.path && top.exists()
+        };
         let is_asking = matches!(callers, Callers::Overlook | Callers::OnlyTheWork)
             || own_worktree
                 .as_ref()
-                .is_some_and(|own| own.starts_with(mate.home()));
-        let processes = processes_using(&process_table, mate);
+                .is_some_and(|own| own.starts_with(teammate.home()));
+        let processes = processes_using(&process_table, teammate);
         let baseline = repository
-            .git_dir_of(mate)
+            .git_dir_of(teammate)
             .and_then(|git_dir| Baseline::read(&git_dir));
-        let tip = repo.tip(&mate.branch()).ok().flatten();
-        let contents = match inspect(repository, mate, &baseline) {
+        let tip = repo.tip(&teammate.branch()).ok().flatten();
+        let contents = match inspect(repository, teammate, &baseline) {
             Ok(inspection) => Contents::Known(Box::new(inspection)),
             Err(cause) => Contents::Unknown(cause),
         };
-        let host = match repository.agents_git_dir(mate) {
+        let host = match repository.agents_git_dir(teammate) {
             Ok(git_dir) => turn::host(&git_dir),
             Err(_) => None,
         };
         WorktreeStatus {
-            mate: (*mate).clone(),
+            teammate: (*teammate).clone(),
             tip,
             contents,
             baseline: baseline.unwrap_or_default(),
             processes,
             host: if is_asking { None } else { host },
             nested: registered.iter().filter(is_nested).cloned().collect(),
-            is_busy: mate
+            is_busy: teammate
                 .phase
                 .run()
                 .is_some_and(|run| !repository.is_own_run(run) && repository.is_alive(run)),
@@ -109,17 +110,17 @@ pub fn look(
             callers,
         }
     };
-    Ok(mates.par_iter().map(look_at).collect())
+    Ok(teammates.par_iter().map(look_at).collect())
 }
 
 /// Lists the processes in a worktree. The first worktree of a home also answers for the parts of the
 /// home that are in no other worktree.
-fn processes_using(process_table: &ProcessTable, mate: &Teammate) -> Vec<Process> {
-    if !mate.is_first() {
-        return process_table.inside(&mate.path);
+fn processes_using(process_table: &ProcessTable, teammate: &Teammate) -> Vec<Process> {
+    if !teammate.is_first() {
+        return process_table.inside(&teammate.path);
     }
-    let mut processes = process_table.inside(mate.home());
-    for (_, neighbour) in &mate.neighbours() {
+    let mut processes = process_table.inside(teammate.home());
+    for (_, neighbour) in &teammate.neighbours() {
         let in_neighbour = process_table.inside(neighbour);
         processes.retain(|process| !in_neighbour.contains(process));
     }
@@ -141,28 +142,28 @@ impl WorktreeStatus {
         state: &State,
         build_caches: BuildCaches,
     ) -> Result<Inventory> {
-        let mate = &self.mate;
+        let teammate = &self.teammate;
         if !repository
-            .git_dir_of(mate)
-            .is_ok_and(|git_dir| git_dir.is_linked_from(&mate.path))
+            .git_dir_of(teammate)
+            .is_ok_and(|git_dir| git_dir.is_linked_from(&teammate.path))
         {
             // Whatever is at that path is not the worktree, and is left alone.
             return Ok(Inventory::default());
         }
         let view = self.inspection().ok().map(Inspection::view);
         let files = sorting::Files {
-            top: &mate.path,
+            top: &teammate.path,
             view: view.as_ref(),
             baseline: &self.baseline,
         };
-        files.inventory(repository, mate, state.settings(mate), build_caches)
+        files.inventory(repository, teammate, state.settings(teammate), build_caches)
     }
 
     /// Makes sure that git, when it runs in the worktree, works on that worktree.
     pub fn prove(&self, repository: &Repository) -> Result<()> {
         let git_dir = self.inspection()?.git_dir.path.clone();
         Location {
-            top: self.mate.path.to_path_buf(),
+            top: self.teammate.path.to_path_buf(),
             git_dir,
             common: repository.here.common.clone(),
         }
@@ -200,7 +201,7 @@ impl WorktreeStatus {
         }
         let head = inspection.head.commit?;
         Some(Selection {
-            work_tree: self.mate.work_tree(),
+            work_tree: self.teammate.work_tree(),
             git_dir: &inspection.git_dir.path,
             head,
             taken,
@@ -210,16 +211,16 @@ impl WorktreeStatus {
 
     /// Tells why the worktree cannot be taken from under its users, if it cannot.
     pub fn in_use(&self) -> Option<Error> {
-        let name = &self.mate.name;
+        let name = &self.teammate.name;
         if let Some(inner) = self.nested.first() {
             let outside = &self
-                .mate
+                .teammate
                 .root()
                 .with_file_name(inner.file_name().unwrap_or_default());
             return Some(
                 CheckoutProblem::HoldsWorktree {
                     name,
-                    git: self.mate.git_command(),
+                    git: self.teammate.git_command(),
                     inner,
                     outside,
                 }
@@ -245,7 +246,7 @@ impl WorktreeStatus {
 
     /// Tells who is at work on the teammate, if its agent or another command is.
     pub fn at_work(&self) -> Option<Error> {
-        let name = &self.mate.name;
+        let name = &self.teammate.name;
         if self.is_busy {
             return Some(CheckoutProblem::Busy { name }.into());
         }
@@ -272,10 +273,10 @@ impl WorktreeStatus {
             });
         Some(
             CheckoutProblem::UncommittedWork {
-                name: &self.mate.name,
+                name: &self.teammate.name,
                 paths: self.known_uncommitted(),
                 obstacle,
-                by_push: self.mate.ships_by_push(),
+                by_push: self.teammate.ships_by_push(),
             }
             .into(),
         )
@@ -286,7 +287,7 @@ impl WorktreeStatus {
         self.inspection().is_ok_and(|inspection| {
             let mut changes = inspection.status.changes.iter();
             inspection.operation == Some("merge")
-                && inspection.head.branch == Some(self.mate.branch())
+                && inspection.head.branch == Some(self.teammate.branch())
                 && changes.all(|change| change.kind != ChangeKind::Unmerged)
         })
     }
@@ -302,8 +303,8 @@ impl WorktreeStatus {
             Ok(inspection) => inspection,
             Err(cause) => return Some(cause),
         };
-        let name = &self.mate.name;
-        let git = self.mate.git_command();
+        let name = &self.teammate.name;
+        let git = self.teammate.git_command();
         let problem = if self.tip.is_none() {
             CheckoutProblem::BranchGone { name }
         } else if let Some(operation) = operation {
@@ -312,12 +313,12 @@ impl WorktreeStatus {
                 git,
                 operation,
             }
-        } else if head.branch != Some(self.mate.branch()) {
+        } else if head.branch != Some(self.teammate.branch()) {
             let commit = head.commit.filter(|commit| Some(*commit) != self.tip);
             CheckoutProblem::OffBranch {
                 name,
                 git,
-                branch: self.mate.branch(),
+                branch: self.teammate.branch(),
                 on: head.branch.as_ref(),
                 commit: commit.map(Oid::short),
             }

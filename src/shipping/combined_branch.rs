@@ -9,7 +9,7 @@
 
 use indexmap::IndexSet;
 
-use super::plan::{Destination, mates_named};
+use super::plan::{Destination, teammates_named};
 use super::push::PushRecord;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
 use super::{Lane, Pushed, ShipRequest, Unit};
@@ -27,7 +27,7 @@ use crate::trial::TrialSetting;
 /// A teammate whose work is on the combined branch, with its record of that.
 #[derive(Clone, Copy)]
 struct BranchMember<'s> {
-    mate: &'s Teammate,
+    teammate: &'s Teammate,
     pull_request: &'s PullRequest,
     combined: &'s CombinedPush,
 }
@@ -53,8 +53,8 @@ pub(super) fn plan<'s>(
     unit: &mut Unit<'s>,
 ) -> Result<()> {
     for repo_status in &team_status.repo_statuses {
-        let mut selected = mates_named(repo_status, request.members);
-        selected.retain(|mate| mate.ships_by_push());
+        let mut selected = teammates_named(repo_status, request.members);
+        selected.retain(|teammate| teammate.ships_by_push());
         if !selected.is_empty()
             && let Err(stop) =
                 CombinedPushPlan::new(repo_status, asked, selected).add_lane(request, unit)
@@ -71,8 +71,11 @@ pub(super) fn open_branch_of<'s>(
     team_status: &'s TeamStatus,
     name: &Name,
 ) -> Result<Option<&'s Branch>> {
-    for (repo_status, mate_status) in team_status.worktrees_of(name) {
-        if let Some(pull_request) = repo_status.history.open_pull_request(mate_status.mate())? {
+    for (repo_status, teammate_status) in team_status.worktrees_of(name) {
+        if let Some(pull_request) = repo_status
+            .history
+            .open_pull_request(teammate_status.teammate())?
+        {
             return Ok(pull_request
                 .combined
                 .as_ref()
@@ -89,14 +92,14 @@ impl<'s> CombinedPushPlan<'s> {
         selected: Vec<&'s Teammate>,
     ) -> CombinedPushPlan<'s> {
         let mut members = Vec::new();
-        for mate in repo_status.state.peers(&selected[0].target) {
-            for pull_request in repo_status.history.pull_requests_of(mate) {
+        for teammate in repo_status.state.peers(&selected[0].target) {
+            for pull_request in repo_status.history.pull_requests_of(teammate) {
                 if let Some(combined) = &pull_request.combined
                     && pull_request.is_open()
                     && [&combined.asked, &pull_request.place.branch].contains(&asked)
                 {
                     members.push(BranchMember {
-                        mate,
+                        teammate,
                         pull_request,
                         combined,
                     });
@@ -119,7 +122,7 @@ impl<'s> CombinedPushPlan<'s> {
     }
 
     pub(super) fn is_selected(&self, name: &Name) -> bool {
-        self.selected.iter().any(|mate| mate.name == *name)
+        self.selected.iter().any(|teammate| teammate.name == *name)
     }
 
     fn add_lane(mut self, request: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
@@ -127,8 +130,8 @@ impl<'s> CombinedPushPlan<'s> {
         let Some(route) = self.plan_route(request, unit)? else {
             return Ok(());
         };
-        let mates: Vec<&Teammate> = route.steps.iter().map(|step| &step.mate).collect();
-        let mut pushed = Pushed::aim(repo_status, self.open, &self.asked, &mates, route.from)?;
+        let teammates: Vec<&Teammate> = route.steps.iter().map(|step| &step.teammate).collect();
+        let mut pushed = Pushed::aim(repo_status, self.open, &self.asked, &teammates, route.from)?;
         pushed.is_combined = true;
         if self.has_all_of(&route) {
             pushed.to = pushed.from;
@@ -160,21 +163,21 @@ impl<'s> CombinedPushPlan<'s> {
         let left_out = self
             .members
             .iter()
-            .filter(|member| !self.is_selected(&member.mate.name));
+            .filter(|member| !self.is_selected(&member.teammate.name));
         let extras: Vec<_> = left_out
-            .map(|member| (member.mate, member.pull_request.own_tip()))
+            .map(|member| (member.teammate, member.pull_request.own_tip()))
             .collect();
         let mut plan =
             LandingPlan::with_extras(repo_status, &self.selected, &extras, request.uncommitted)?;
         let route = plan.routes.pop();
-        for mate_status in repo_status.select(&self.selected) {
+        for teammate_status in repo_status.select(&self.selected) {
             // This push takes a member's work off the combined branch, if any other work stays
             // there.
             let is_member = self
                 .members
                 .iter()
-                .any(|member| member.mate.id == mate_status.mate().id);
-            if let Some(retraction) = &mate_status.retraction
+                .any(|member| member.teammate.id == teammate_status.teammate().id);
+            if let Some(retraction) = &teammate_status.retraction
                 && (route.is_none() || !is_member)
             {
                 let mut remark = retraction.clone().in_repository(repo_status.repository);
@@ -185,9 +188,9 @@ impl<'s> CombinedPushPlan<'s> {
                 }
                 unit.remarks.push(remark);
             }
-            if mate_status.has_commits_to_land() {
+            if teammate_status.has_commits_to_land() {
                 plan.stops
-                    .extend(check_reviews(repo_status, mate_status, self.open).err());
+                    .extend(check_reviews(repo_status, teammate_status, self.open).err());
             }
         }
         unit.warn(repo_status, plan.warnings);
@@ -202,7 +205,7 @@ impl<'s> CombinedPushPlan<'s> {
     fn has_all_of(&self, route: &Route) -> bool {
         let is_pushed = |step: &LandingStep| {
             self.members.iter().any(|member| {
-                member.mate.id == step.mate.id
+                member.teammate.id == step.teammate.id
                     && [member.combined.own, member.pull_request.own_tip()].contains(&step.tip)
             })
         };
@@ -215,7 +218,7 @@ impl<'s> CombinedPushPlan<'s> {
     /// commit, and the files that are still to be made again.
     fn merge_with(&self, last: &BranchMember, route: &Route, work: Oid) -> Result<(Oid, Stale)> {
         let history = &self.repo_status.history;
-        let (repo, merger, lead) = (history.repo, &history.merger, &last.mate.lead);
+        let (repo, merger, lead) = (history.repo, &history.merger, &last.teammate.lead);
         let theirs = last.pull_request.tip();
         let forks = [&last.combined.work[..], &merger.bases(route.from, theirs)?].concat();
         let mut base = merger.join_all(&forks, lead)?.unwrap_or(theirs);
@@ -238,13 +241,13 @@ impl<'s> CombinedPushPlan<'s> {
             ));
         }
         let tracking = last.pull_request.place.tracking();
-        for mate_status in self.repo_status.select(&self.selected) {
-            for review in history.reviews(mate_status.mate(), mate_status.work()?)? {
+        for teammate_status in self.repo_status.select(&self.selected) {
+            for review in history.reviews(teammate_status.teammate(), teammate_status.work()?)? {
                 let reviewed = repo.changed_paths(review.base, review.incoming)?;
                 if paths.iter().any(|path| reviewed.contains(path)) {
                     let side = &format!("the review of {}", last.pull_request.place.branch);
                     return Err(MergeProblem::Conflict {
-                        name: mate_status.name(),
+                        name: teammate_status.name(),
                         side,
                         other: tracking.as_str(),
                         paths,
@@ -287,7 +290,7 @@ impl<'s> CombinedPushPlan<'s> {
         let mut commits = IndexSet::new();
         let mut messages = Vec::new();
         for step in &route.steps {
-            let unlanded = repo_status.get(&step.mate)?.work()?.commits_to_land();
+            let unlanded = repo_status.get(&step.teammate)?.work()?.commits_to_land();
             for commit in history.repo.commits_only_in(step.tip, &published)? {
                 if unlanded.contains(&commit)
                     && history.repo.parents(commit)?.len() == 1
@@ -298,7 +301,7 @@ impl<'s> CombinedPushPlan<'s> {
                 }
             }
         }
-        if repo_status.state.settings(last.mate).strategy == Strategy::Squash {
+        if repo_status.state.settings(last.teammate).strategy == Strategy::Squash {
             commits.clear();
         }
         if messages.is_empty() {
@@ -309,7 +312,7 @@ impl<'s> CombinedPushPlan<'s> {
         let bases = [last.pull_request.tip(), route.from];
         let tip = restack(
             &history.merger,
-            last.mate,
+            last.teammate,
             &bases,
             &commits.into_iter().collect::<Vec<_>>(),
             tree,
@@ -318,7 +321,7 @@ impl<'s> CombinedPushPlan<'s> {
         let parts: Vec<_> = route
             .steps
             .iter()
-            .map(|step| (&step.mate, step.tip))
+            .map(|step| (&step.teammate, step.tip))
             .collect();
         audit::sync(repo_status.repository, route.from, &parts, tip)?;
         Ok(tip)
@@ -342,7 +345,7 @@ impl<'s> CombinedPushPlan<'s> {
         let mut records = Vec::new();
         // These entries also keep git from collecting the commits that the next push starts from.
         let mut links = vec![Landing::new(
-            &route.steps[0].mate,
+            &route.steps[0].teammate,
             work,
             tip,
             LandingKind::Observed,
@@ -358,11 +361,11 @@ impl<'s> CombinedPushPlan<'s> {
                 was_forced,
             });
             records.push(PushRecord {
-                mate: &step.mate,
+                teammate: &step.teammate,
                 pull_request: pull_request.clone(),
             });
             links.push(Landing::new(
-                &step.mate,
+                &step.teammate,
                 step.tip,
                 tip,
                 LandingKind::Observed,

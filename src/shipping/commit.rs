@@ -11,7 +11,8 @@ use crate::problem::CheckoutProblem;
 use crate::safety::displaced;
 use crate::system::processes::Callers;
 use crate::team::{
-    Effect, InRepository, Member, MemberWorktree, Progress, RepoId, Repository, Snapshot, mates_in,
+    Effect, InRepository, Member, MemberWorktree, Progress, RepoId, Repository, Snapshot,
+    teammates_in,
 };
 use crate::text;
 
@@ -61,10 +62,10 @@ pub fn commit_all(
     let mut committed = Committed::default();
     for repo_status in &TeamStatus::around(snapshot, members, Callers::Count)?.repo_statuses {
         let repository = repo_status.repository;
-        for mate_status in repo_status.select(&mates_in(members, repository)) {
-            let paths = commit_for(repository, repo_status, mate_status, message, effect);
+        for teammate_status in repo_status.select(&teammates_in(members, repository)) {
+            let paths = commit_for(repository, repo_status, teammate_status, message, effect);
             committed.by_worktree.push(CommittedFiles {
-                name: mate_status.name().clone(),
+                name: teammate_status.name().clone(),
                 repository: repository.id,
                 paths: paths.in_repository(repository)?,
             });
@@ -77,12 +78,16 @@ pub fn commit_all(
 pub(super) fn commit_for(
     repository: &Repository,
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     message: Option<&str>,
     effect: Effect,
 ) -> Result<Vec<RepoPath>> {
-    let (repo, worktree, name) = (repository.git()?, &mate_status.worktree, mate_status.name());
-    let paths = repo_status.committable(mate_status)?;
+    let (repo, worktree, name) = (
+        repository.git()?,
+        &teammate_status.worktree,
+        teammate_status.name(),
+    );
+    let paths = repo_status.committable(teammate_status)?;
     let Some(selection) = worktree.select(|change| paths.contains(&change.path)) else {
         return Ok(Vec::new());
     };
@@ -91,7 +96,7 @@ pub(super) fn commit_for(
         displaced::keep_staged(repo, worktree, &paths)?;
         let message = match message {
             Some(message) => message.to_owned(),
-            None => message_of_agent(repository, repo_status, mate_status)?,
+            None => message_of_agent(repository, repo_status, teammate_status)?,
         };
         if let Err(cause) = selection.commit(repo, &message) {
             // A commit that runs no hook shows whether git can commit at all, as with a signature.
@@ -113,12 +118,12 @@ pub(super) fn commit_for(
 fn message_of_agent(
     repository: &Repository,
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
 ) -> Result<String> {
-    let record =
-        AgentRecord::read(&repository.agents_git_dir(mate_status.mate())?).unwrap_or_default();
+    let record = AgentRecord::read(&repository.agents_git_dir(teammate_status.teammate())?)
+        .unwrap_or_default();
     if let Some(message) = record.commit_message() {
-        let target = mate_status.work()?.target;
+        let target = teammate_status.work()?.target;
         if repo_status
             .secrets()
             .values_in(repository.git()?, target, message.as_bytes())?
@@ -129,7 +134,7 @@ fn message_of_agent(
     }
     Ok(format!(
         "Commit the remaining work of {}",
-        mate_status.name()
+        teammate_status.name()
     ))
 }
 
@@ -146,10 +151,12 @@ pub fn commit_leftovers(snapshot: &Snapshot, members: &[Member]) -> Result<()> {
             .team
             .report(Progress::Output(member.name, notice.as_bytes()));
         let MemberWorktree {
-            repository, mate, ..
+            repository,
+            teammate,
+            ..
         } = member.worktrees[0];
         // An agent that had said `done` has failed only for lack of this commit.
-        AgentRecord::update(&repository.agents_git_dir(mate)?, |record| {
+        AgentRecord::update(&repository.agents_git_dir(teammate)?, |record| {
             if record.done.is_some() && record.run.stage == Stage::Ended(Ending::Failed) {
                 (record.run.stage, record.run.why) = (Stage::Ended(Ending::Done), None);
             }

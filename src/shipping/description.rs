@@ -21,11 +21,11 @@ pub(super) fn variables(
 ) -> Result<[(&'static str, String); 4]> {
     let (mut summaries, mut tasks) = (Vec::new(), Vec::new());
     for name in &pushed.teammates {
-        let mate = state.get(name)?;
-        let record = AgentRecord::read(&repository.agents_git_dir(mate)?)?;
+        let teammate = state.get(name)?;
+        let record = AgentRecord::read(&repository.agents_git_dir(teammate)?)?;
         let summary = record.done.and_then(|done| done.summary);
-        summaries.extend(unless_secret(repository, state, mate, summary)?);
-        tasks.extend(unless_secret(repository, state, mate, record.task)?);
+        summaries.extend(unless_secret(repository, state, teammate, summary)?);
+        tasks.extend(unless_secret(repository, state, teammate, record.task)?);
     }
     let [summary, task] =
         [summaries, tasks].map(|texts| text::shorten(&texts.join("\n\n"), TEXT_BYTES));
@@ -57,21 +57,21 @@ pub(super) fn variables(
 fn unless_secret(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     text: Option<String>,
 ) -> Result<Option<String>> {
     let Some(text) = text else {
         return Ok(None);
     };
-    let secrets = Secrets::of(repository, state, mate)?;
-    let found = secrets.values_in(repository.git()?, mate.base, text.as_bytes())?;
+    let secrets = Secrets::of(repository, state, teammate)?;
+    let found = secrets.values_in(repository.git()?, teammate.base, text.as_bytes())?;
     Ok(found.is_empty().then(|| text::without_nul(text.trim())))
 }
 
 /// Returns the subject of the teammate's last commit that is no merge.
-fn last_subject(repository: &Repository, mate: &Teammate) -> Result<String> {
+fn last_subject(repository: &Repository, teammate: &Teammate) -> Result<String> {
     let repo = repository.git()?;
-    let mut commit = repo.tip(&mate.branch())?.unwrap_or(mate.base);
+    let mut commit = repo.tip(&teammate.branch())?.unwrap_or(teammate.base);
     while let [first, _, ..] = repo.parents(commit)?[..] {
         commit = first;
     }

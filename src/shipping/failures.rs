@@ -26,7 +26,7 @@ const LINE_WIDTH: usize = 500;
 /// Lists the teammates that have work in any of the lanes.
 pub(super) fn teammates_in<'l>(lanes: &[&'l BuiltLane]) -> IndexSet<&'l Name> {
     let steps = lanes.iter().flat_map(|lane| &lane.route.steps);
-    steps.map(|step| &step.mate.name).collect()
+    steps.map(|step| &step.teammate.name).collect()
 }
 
 /// Describes the work as it is before `verify` runs, for the record of a failure.
@@ -39,7 +39,7 @@ pub(super) fn record_of(lanes: &[&BuiltLane], script: &str, output: &Path) -> Re
     for &name in &names {
         let tip = match (route.step_of(name), repo_status.state.find(name)) {
             (Some(step), _) => Some(step.tip),
-            (None, Some(mate)) => repo_status.history.repo.tip(&mate.branch())?,
+            (None, Some(teammate)) => repo_status.history.repo.tip(&teammate.branch())?,
             (None, None) => None,
         };
         if let Some(tip) = tip {
@@ -110,21 +110,21 @@ pub(super) fn record_outcome(
 pub fn current<'a>(repo_status: &RepoStatus<'a>) -> Vec<&'a FailedVerify> {
     let is_current = |failure: &&FailedVerify| {
         let is_unchanged = |(name, tip): &(_, Oid)| {
-            let Some(mate_status) = repo_status.find(name) else {
+            let Some(teammate_status) = repo_status.find(name) else {
                 return false;
             };
-            let Ok(work) = &mate_status.work else {
+            let Ok(work) = &teammate_status.work else {
                 return false;
             };
             let has_script = repo_status
                 .state
-                .settings(mate_status.mate())
+                .settings(teammate_status.teammate())
                 .verify
                 .is_some();
             has_script && work.tip == *tip && work.target == failure.from
         };
-        let has_same_script = |mate: &Teammate| {
-            repo_status.state.settings(mate).verify.as_ref() == Some(&failure.script)
+        let has_same_script = |teammate: &Teammate| {
+            repo_status.state.settings(teammate).verify.as_ref() == Some(&failure.script)
         };
         let has_same_tip = |(common, reference, tip): &(DiskPath, String, _)| {
             let now = Repo::open(common).and_then(|repo| repo.tip(&Branch::new(reference)));

@@ -109,7 +109,7 @@ fn joint_move_record(label: &Name, landings: &[Landed], operation: Id) -> JointM
         let steps = landing.route.steps.iter();
         record
             .teammates
-            .extend(steps.map(|step| (id, step.mate.name.clone())));
+            .extend(steps.map(|step| (id, step.teammate.name.clone())));
         record.moves.push((id, landing.target_move()));
     }
     record
@@ -131,7 +131,7 @@ fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Resul
             return Ok(Arrival::Overtaken);
         }
         moved.push(true);
-        let names = text::list(route.steps.iter().map(|step| &step.mate.name));
+        let names = text::list(route.steps.iter().map(|step| &step.teammate.name));
         let detail = format!("{names} into {} at {}", route.target, commits.tip.short());
         repo_status
             .repository
@@ -167,7 +167,7 @@ impl Landed<'_> {
                 let steps = self.route.steps.iter();
                 operation
                     .landed
-                    .extend(steps.map(|step| (step.mate.name.clone(), step.tip)));
+                    .extend(steps.map(|step| (step.teammate.name.clone(), step.tip)));
             }
             Ok(())
         })
@@ -176,20 +176,22 @@ impl Landed<'_> {
 
 /// Asks the policy once more, under the lock, and records what the teammate claims by landing it.
 fn claim_for(repository: &Repository, state: &mut State, step: &LandingStep) -> Result<()> {
-    let LandingStep { mate, paths, .. } = step;
+    let LandingStep {
+        teammate, paths, ..
+    } = step;
     let changed = || {
         Error::from(CheckoutProblem::ChangedMeanwhile {
-            name: &mate.name,
+            name: &teammate.name,
             during: "the merge",
         })
     };
     let is_same = state
-        .by_id(mate.id)
-        .is_some_and(|now| now.phase == mate.phase && now.target == mate.target);
+        .by_id(teammate.id)
+        .is_some_and(|now| now.phase == teammate.phase && now.target == teammate.target);
     if !is_same {
         return Err(changed());
     }
-    let permissions = Permissions::of(repository, state, mate);
+    let permissions = Permissions::of(repository, state, teammate);
     let mut claimed = Vec::new();
     for path in paths {
         match permissions.may_land(path) {
@@ -200,14 +202,16 @@ fn claim_for(repository: &Repository, state: &mut State, step: &LandingStep) -> 
                     path: path.clone(),
                     denial,
                 };
-                return Err(gate::refusal_unseen(&mate.name, &[violation]).unwrap_or_else(changed));
+                return Err(
+                    gate::refusal_unseen(&teammate.name, &[violation]).unwrap_or_else(changed)
+                );
             }
         }
     }
     // A scratch teammate keeps what it has landed, so that a rival cannot land on top of it.
-    let origin = match mate.rights.mode {
+    let origin = match teammate.rights.mode {
         Mode::Scratch => Origin::Claimed,
         _ => Origin::Written,
     };
-    state.grant(&mate.name, claimed, origin)
+    state.grant(&teammate.name, claimed, origin)
 }

@@ -16,7 +16,7 @@ use crate::team::{InRepository, Progress, Repository};
 /// command that pushes a branch again.
 pub fn announce_all(
     repository: &Repository,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
     branches: &[Pushed],
     retry: &dyn Fn(&Pushed) -> Command,
 ) -> Vec<Error> {
@@ -33,7 +33,7 @@ pub fn announce_all(
         }
     }
     if let Some(pushed) = opened {
-        failures.extend(remote::look_up_pull_requests(repository, &pushed.target, mates).err());
+        failures.extend(remote::look_up_pull_requests(repository, &pushed.target, teammates).err());
     }
     failures
         .into_iter()
@@ -48,16 +48,16 @@ fn announce(
     retry: &dyn Fn(&Pushed) -> Command,
 ) -> Result<bool> {
     let state = repository.store.read()?;
-    let mate = state.get(&pushed.teammates[0])?;
+    let teammate = state.get(&pushed.teammates[0])?;
     let is_due = |pull_request: &PullRequest| {
         pull_request.is_open() && !pull_request.is_announced && pull_request.place == pushed.place()
     };
-    if !mate.pull_requests.iter().any(is_due) {
+    if !teammate.pull_requests.iter().any(is_due) {
         return Ok(false);
     }
-    let script = &state.settings(mate).on_push;
+    let script = &state.settings(teammate).on_push;
     if let Some(script) = script
-        && let Some(status) = run_script(repository, &state, mate, pushed, script)?
+        && let Some(status) = run_script(repository, &state, teammate, pushed, script)?
     {
         let problem = RemoteProblem::OnPushFailed {
             again: retry(pushed),
@@ -70,7 +70,7 @@ fn announce(
         for pull_request in state
             .teammates
             .iter_mut()
-            .flat_map(|mate| &mut mate.pull_requests)
+            .flat_map(|teammate| &mut teammate.pull_requests)
         {
             pull_request.is_announced |= is_due(pull_request);
         }
@@ -82,7 +82,7 @@ fn announce(
 fn run_script(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     pushed: &Pushed,
     script: &str,
 ) -> Result<Option<u8>> {
@@ -93,16 +93,16 @@ fn run_script(
     {
         head = format!("{owner}:{head}");
     }
-    let mut command = child::command("sh", &mate.path);
+    let mut command = child::command("sh", &teammate.path);
     command
         .args(["-e", "-c", script])
-        .envs(mate.own_environment(state))
+        .envs(teammate.own_environment(state))
         .envs(description::variables(repository, state, pushed)?)
         .env("TEAMTREE_BRANCH", pushed.branch.as_str())
         .env("TEAMTREE_HEAD", head)
         .env("TEAMTREE_BASE_BRANCH", pushed.base_branch.as_str())
         .stdin(Stdio::null());
-    let show = |line: &[u8]| repository.report(Progress::Output(&mate.name, line));
+    let show = |line: &[u8]| repository.report(Progress::Output(&teammate.name, line));
     let finished = child::follow(&mut command, &show, &interrupt::requested)?;
     // gh, glab and tea all fail with these words if the branch has a pull request.
     let exists = |line: &str| line.contains("request") && line.contains("already exists");

@@ -49,7 +49,7 @@ pub(super) fn plan<'s>(
             members: vec![name.clone()],
             ..Unit::default()
         };
-        for (repo_status, mate_status) in team_status.worktrees_of(name) {
+        for (repo_status, teammate_status) in team_status.worktrees_of(name) {
             let planner = Planner {
                 repo_status,
                 request,
@@ -57,8 +57,8 @@ pub(super) fn plan<'s>(
                 earlier: &planned,
                 later: &queue[number + 1..],
             };
-            if mate_status.mate().ships_by_push()
-                && let Err(stop) = planner.add_lane(mate_status, &mut unit)
+            if teammate_status.teammate().ships_by_push()
+                && let Err(stop) = planner.add_lane(teammate_status, &mut unit)
             {
                 unit.block(repo_status, [stop.of_teammate(name)]);
             }
@@ -114,50 +114,54 @@ struct LowerPullRequest {
 }
 
 impl<'s> Planner<'s, '_> {
-    fn add_lane(&self, mate_status: &TeammateStatus, unit: &mut Unit<'s>) -> Result<()> {
+    fn add_lane(&self, teammate_status: &TeammateStatus, unit: &mut Unit<'s>) -> Result<()> {
         let (repo_status, uncommitted) = (self.repo_status, self.request.uncommitted);
-        if self.is_passed_over(mate_status)? {
+        if self.is_passed_over(teammate_status)? {
             unit.is_closed = true;
             return Ok(());
         }
-        let (mate, work) = (mate_status.mate(), mate_status.work()?);
-        let mut stops = LandingPlan::refusals(repo_status, mate_status, uncommitted)?;
-        stops.extend(mate_status.retraction.clone());
+        let (teammate, work) = (teammate_status.teammate(), teammate_status.work()?);
+        let mut stops = LandingPlan::refusals(repo_status, teammate_status, uncommitted)?;
+        stops.extend(teammate_status.retraction.clone());
         if !stops.is_empty() {
             unit.block(repo_status, stops);
             return Ok(());
         }
-        let will_commit =
-            uncommitted == Uncommitted::Joins && !repo_status.committable(mate_status)?.is_empty();
+        let will_commit = uncommitted == Uncommitted::Joins
+            && !repo_status.committable(teammate_status)?.is_empty();
         if !work.is_to_land() && !will_commit {
             unit.warn(
                 repo_status,
-                mate_status.worktree.unfinished().into_iter().collect(),
+                teammate_status.worktree.unfinished().into_iter().collect(),
             );
             return Ok(());
         }
-        let open = repo_status.history.own_pull_request(mate)?;
-        let mut pushed = Pushed::aim(repo_status, open, &mate.branch(), &[mate], work.tip)?;
-        self.stack(mate_status, &mut pushed)?;
+        let open = repo_status.history.own_pull_request(teammate)?;
+        let mut pushed = Pushed::aim(repo_status, open, &teammate.branch(), &[teammate], work.tip)?;
+        self.stack(teammate_status, &mut pushed)?;
         if open.is_some_and(|pull_request| pull_request.last_synced_tip == work.tip) && !will_commit
         {
-            self.check_not_stale(mate_status)?;
+            self.check_not_stale(teammate_status)?;
             pushed.to = pushed.from;
             unit.up_to_date.push(pushed);
             let as_it_is = |source: &TeammateStatus| Ok(source.work()?.tip);
-            let plan = LandingPlan::alone(repo_status, mate, uncommitted, as_it_is)?;
+            let plan = LandingPlan::alone(repo_status, teammate, uncommitted, as_it_is)?;
             unit.warn(repo_status, [plan.stops, plan.warnings].concat());
             return Ok(());
         }
 
-        check_reviews(repo_status, mate_status, None)?;
-        self.check_not_stale(mate_status)?;
-        let tip_of = |source: &TeammateStatus| self.tip_below(mate_status, source);
-        let mut plan = LandingPlan::alone(repo_status, mate, uncommitted, tip_of)?;
+        check_reviews(repo_status, teammate_status, None)?;
+        self.check_not_stale(teammate_status)?;
+        let tip_of = |source: &TeammateStatus| self.tip_below(teammate_status, source);
+        let mut plan = LandingPlan::alone(repo_status, teammate, uncommitted, tip_of)?;
         unit.block(repo_status, plan.stops);
         unit.warn(repo_status, plan.warnings);
         if let Some(route) = plan.routes.pop() {
-            pushed.to = Some(route.step_of(&mate.name).map_or(work.tip, |step| step.tip));
+            pushed.to = Some(
+                route
+                    .step_of(&teammate.name)
+                    .map_or(work.tip, |step| step.tip),
+            );
             unit.lanes.push(Lane {
                 repo_status,
                 route,
@@ -167,20 +171,20 @@ impl<'s> Planner<'s, '_> {
         Ok(())
     }
 
-    fn is_passed_over(&self, mate_status: &TeammateStatus) -> Result<bool> {
-        Ok(!self.includes_closed && self.repo_status.history.is_rejected(mate_status)?)
+    fn is_passed_over(&self, teammate_status: &TeammateStatus) -> Result<bool> {
+        Ok(!self.includes_closed && self.repo_status.history.is_rejected(teammate_status)?)
     }
 
     /// Bases the pull request on that of the last teammate which this one is after, if that has one.
-    fn stack(&self, mate_status: &TeammateStatus, pushed: &mut Pushed) -> Result<()> {
+    fn stack(&self, teammate_status: &TeammateStatus, pushed: &mut Pushed) -> Result<()> {
         let state = self.repo_status.state;
-        let mate = state.get(mate_status.name())?;
-        for predecessor in self.repo_status.select(&state.before(mate)?) {
+        let teammate = state.get(teammate_status.name())?;
+        for predecessor in self.repo_status.select(&state.before(teammate)?) {
             // The base of a pull request is on the target's remote, and so never on a fork.
             if let Some(lower) = self.lower_pull_request(predecessor)?
                 && lower.place.remote == pushed.target.remote
                 && predecessor.has_commits_to_land()
-                && predecessor.mate().target == mate.target
+                && predecessor.teammate().target == teammate.target
             {
                 pushed.base_branch = lower.place.branch;
             }
@@ -205,7 +209,10 @@ impl<'s> Planner<'s, '_> {
                 tip,
             }));
         }
-        let pull_request = self.repo_status.history.open_pull_request(source.mate())?;
+        let pull_request = self
+            .repo_status
+            .history
+            .open_pull_request(source.teammate())?;
         Ok(pull_request.map(|pull_request| LowerPullRequest {
             place: pull_request.place.clone(),
             pushed: pull_request.own_tip(),
@@ -215,10 +222,10 @@ impl<'s> Planner<'s, '_> {
 
     /// Returns the commit with which `source` lies below this teammate's pull request. All that the
     /// teammate has of its work must be on its remote branch, or would be published from here.
-    fn tip_below(&self, mate_status: &TeammateStatus, source: &TeammateStatus) -> Result<Oid> {
+    fn tip_below(&self, teammate_status: &TeammateStatus, source: &TeammateStatus) -> Result<Oid> {
         let history = &self.repo_status.history;
-        let (work, theirs) = (mate_status.work()?, source.work()?);
-        let (name, below) = (mate_status.name(), source.name());
+        let (work, theirs) = (teammate_status.work()?, source.work()?);
+        let (name, below) = (teammate_status.name(), source.name());
         if !theirs.is_to_land() {
             return Ok(theirs.tip);
         }
@@ -241,7 +248,7 @@ impl<'s> Planner<'s, '_> {
         {
             return Ok(lower.pushed);
         }
-        if let Some(review) = history.reviews(source.mate(), theirs)?.first() {
+        if let Some(review) = history.reviews(source.teammate(), theirs)?.first() {
             let problem = RemoteProblem::RemoteHasMore {
                 name: below,
                 tracking: &review.pull_request.place.tracking(),
@@ -262,13 +269,13 @@ impl<'s> Planner<'s, '_> {
     }
 
     /// Refuses a branch with commits that were squashed, replaced or dropped where they came from.
-    fn check_not_stale(&self, mate_status: &TeammateStatus) -> Result<()> {
+    fn check_not_stale(&self, teammate_status: &TeammateStatus) -> Result<()> {
         let history = &self.repo_status.history;
-        let (mate, work) = (mate_status.mate(), mate_status.work()?);
-        let bases = sync_plan::bases_of(self.repo_status, mate_status)?;
+        let (teammate, work) = (teammate_status.teammate(), teammate_status.work()?);
+        let bases = sync_plan::bases_of(self.repo_status, teammate_status)?;
         let mut is_stale =
             sync_plan::own_commits_if_stale(history, &work.suspected, work.tip, &bases)?.is_some();
-        for (predecessor, _) in integrate::predecessors(history, mate)? {
+        for (predecessor, _) in integrate::predecessors(history, teammate)? {
             if let Some(predecessor) = self.repo_status.find(&predecessor.name)
                 && !predecessor.has_commits_to_land()
             {
@@ -276,7 +283,10 @@ impl<'s> Planner<'s, '_> {
             }
         }
         if is_stale {
-            return Err(RemoteProblem::HoldsStaleCommits { name: &mate.name }.into());
+            return Err(RemoteProblem::HoldsStaleCommits {
+                name: &teammate.name,
+            }
+            .into());
         }
         Ok(())
     }

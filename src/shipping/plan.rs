@@ -97,7 +97,10 @@ impl Lane<'_> {
     }
 
     pub fn has_work_of(&self, name: &Name) -> bool {
-        self.route.steps.iter().any(|step| step.mate.name == *name)
+        self.route
+            .steps
+            .iter()
+            .any(|step| step.teammate.name == *name)
     }
 }
 
@@ -114,7 +117,7 @@ impl Unit<'_> {
             let RepoStatus {
                 repository, state, ..
             } = lane.repo_status;
-            let is_pushed = |mate: &Teammate, _: &_| pushed.teammates.contains(&mate.name);
+            let is_pushed = |teammate: &Teammate, _: &_| pushed.teammates.contains(&teammate.name);
             owners::publish(repository, state, state, &is_pushed, effect)
                 .in_repository(repository)?;
         }
@@ -150,10 +153,10 @@ pub fn plan<'s>(team_status: &'s TeamStatus<'s>, request: &ShipRequest) -> Resul
         Grouping::Merge => plan_merge(team_status, request, &mut unit)?,
         Grouping::Combined => {
             for repo_status in &team_status.repo_statuses {
-                let mates = mates_named(repo_status, request.members);
+                let teammates = teammates_named(repo_status, request.members);
                 add_routes(
                     repo_status,
-                    &mates,
+                    &teammates,
                     request,
                     || Destination::Nowhere,
                     &mut unit,
@@ -188,7 +191,10 @@ pub fn blockers_of_push(team_status: &TeamStatus, name: &Name) -> Result<Vec<Err
 }
 
 /// Lists one repository's records of these teammates.
-pub(super) fn mates_named<'s>(repo_status: &RepoStatus<'s>, names: &[Name]) -> Vec<&'s Teammate> {
+pub(super) fn teammates_named<'s>(
+    repo_status: &RepoStatus<'s>,
+    names: &[Name],
+) -> Vec<&'s Teammate> {
     let state = repo_status.state;
     names.iter().filter_map(|name| state.find(name)).collect()
 }
@@ -199,12 +205,12 @@ pub(super) fn combine<'s>(
     members: &[Name],
     names: &[Name],
 ) -> Result<Option<Lane<'s>>> {
-    let Some(model) = mates_named(repo_status, members).first().copied() else {
+    let Some(model) = teammates_named(repo_status, members).first().copied() else {
         return Ok(None);
     };
     Ok(Some(Lane {
         repo_status,
-        route: LandingPlan::combine(repo_status, model, &mates_named(repo_status, names))?,
+        route: LandingPlan::combine(repo_status, model, &teammates_named(repo_status, names))?,
         destination: Destination::Nowhere,
     }))
 }
@@ -216,12 +222,18 @@ fn plan_merge<'s>(
 ) -> Result<()> {
     for repo_status in &team_status.repo_statuses {
         // Where a member's target is a remote's branch, its work only has to be merged by now.
-        let mut mates = mates_named(repo_status, request.members);
-        mates.retain(|mate| !mate.ships_by_push());
-        add_routes(repo_status, &mates, request, || Destination::Target, unit)?;
+        let mut teammates = teammates_named(repo_status, request.members);
+        teammates.retain(|teammate| !teammate.ships_by_push());
+        add_routes(
+            repo_status,
+            &teammates,
+            request,
+            || Destination::Target,
+            unit,
+        )?;
     }
     let steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
-    let landing_names: BTreeSet<Name> = steps.map(|step| step.mate.name.clone()).collect();
+    let landing_names: BTreeSet<Name> = steps.map(|step| step.teammate.name.clone()).collect();
     for repo_status in &team_status.repo_statuses {
         for name in &landing_names {
             unit.block(
@@ -235,17 +247,17 @@ fn plan_merge<'s>(
 
 fn add_routes<'s>(
     repo_status: &'s RepoStatus<'s>,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
     request: &ShipRequest,
     destination: fn() -> Destination<'s>,
     unit: &mut Unit<'s>,
 ) -> Result<()> {
-    let plan = LandingPlan::make(repo_status, mates, request.uncommitted)
+    let plan = LandingPlan::make(repo_status, teammates, request.uncommitted)
         .in_repository(repo_status.repository)?;
     unit.block(repo_status, plan.stops);
     // `verify` runs once on all repositories, so each can have only one result.
     if repo_status.repository.place.is_listed() && plan.routes.len() > 1 {
-        unit.block(repo_status, first_of_one_target(mates).err());
+        unit.block(repo_status, first_of_one_target(teammates).err());
     }
     unit.lanes.extend(plan.routes.into_iter().map(|route| Lane {
         repo_status,
@@ -263,20 +275,20 @@ fn parts_left_behind(
     name: &Name,
     selected: &[Name],
 ) -> Result<Vec<Error>> {
-    let Some(mate_status) = repo_status.find(name) else {
+    let Some(teammate_status) = repo_status.find(name) else {
         return Ok(vec![
             RepositoriesProblem::WorktreeLost { name, left: None }.into(),
         ]);
     };
-    let goes_by_push = mate_status.mate().ships_by_push();
-    if mate_status.has_commits_to_land() && !goes_by_push {
+    let goes_by_push = teammate_status.teammate().ships_by_push();
+    if teammate_status.has_commits_to_land() && !goes_by_push {
         return Ok(Vec::new());
     }
     let mut stops = Vec::new();
-    let needed = repo_status.with_prerequisites(mate_status)?;
+    let needed = repo_status.with_prerequisites(teammate_status)?;
     let mut missed = needed.clone();
     missed.retain(|other| !selected.contains(other));
-    if !missed.is_empty() && !mate_status.has_commits_to_land() {
+    if !missed.is_empty() && !teammate_status.has_commits_to_land() {
         let problem = MergeProblem::SourceLeftOut {
             name,
             missed,
@@ -286,7 +298,12 @@ fn parts_left_behind(
         stops.push(problem.into());
     }
     if goes_by_push {
-        stops.extend(mate_status.worktree.unfinished().or(mate_status.unknown()));
+        stops.extend(
+            teammate_status
+                .worktree
+                .unfinished()
+                .or(teammate_status.unknown()),
+        );
         for unmerged in needed
             .into_iter()
             .filter_map(|other| repo_status.find(other))
@@ -304,14 +321,17 @@ fn parts_left_behind(
 }
 
 /// Returns the first of some teammates whose work is to be combined, if all have its target.
-pub fn first_of_one_target<'a>(mates: &[&'a Teammate]) -> Result<&'a Teammate> {
-    let first = *mates.first().ok_or(TrialProblem::NobodyToTry)?;
-    if mates.iter().all(|mate| mate.target == first.target) {
+pub fn first_of_one_target<'a>(teammates: &[&'a Teammate]) -> Result<&'a Teammate> {
+    let first = *teammates.first().ok_or(TrialProblem::NobodyToTry)?;
+    if teammates
+        .iter()
+        .all(|teammate| teammate.target == first.target)
+    {
         return Ok(first);
     }
-    let targets: BTreeSet<_> = mates
+    let targets: BTreeSet<_> = teammates
         .iter()
-        .filter_map(|mate| mate.target.as_ref())
+        .filter_map(|teammate| teammate.target.as_ref())
         .collect();
     let targets = targets.into_iter().collect();
     Err(TrialProblem::SeveralTargets { targets }.into())

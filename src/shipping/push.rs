@@ -19,7 +19,7 @@ use crate::trial::{Trial, TrialSetting};
 
 /// A teammate whose work a push has, with its pull request as it is to be after the push.
 pub(super) struct PushRecord<'a> {
-    pub mate: &'a Teammate,
+    pub teammate: &'a Teammate,
     pub pull_request: PullRequest,
 }
 
@@ -49,8 +49,8 @@ impl Verified<'_> {
 fn check_still_offered(lane: &BuiltLane) -> Result<()> {
     for step in &lane.route.steps {
         let is_pushed_for = match &lane.payload {
-            Payload::OwnBranch(pushed) => pushed.teammates.contains(&step.mate.name),
-            Payload::CombinedBranch { combined, .. } => combined.is_selected(&step.mate.name),
+            Payload::OwnBranch(pushed) => pushed.teammates.contains(&step.teammate.name),
+            Payload::CombinedBranch { combined, .. } => combined.is_selected(&step.teammate.name),
             Payload::Landing(_) | Payload::Nothing => false,
         };
         if is_pushed_for {
@@ -64,10 +64,10 @@ fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>>
     let repo_status = lane.repo_status;
     match &lane.payload {
         Payload::OwnBranch(pushed) => {
-            let mate = repo_status.state.get(&pushed.teammates[0])?;
-            let work = repo_status.get(mate)?.work()?;
+            let teammate = repo_status.state.get(&pushed.teammates[0])?;
+            let work = repo_status.get(teammate)?.work()?;
             let tip = pushed.to.unwrap_or(work.tip);
-            let mut pull_request = match repo_status.history.own_pull_request(mate)? {
+            let mut pull_request = match repo_status.history.own_pull_request(teammate)? {
                 Some(open) => open.clone(),
                 None => PullRequest::new(pushed.place(), work.target, tip),
             };
@@ -75,8 +75,11 @@ fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>>
             send(
                 repo_status,
                 pushed,
-                &mate.path,
-                vec![PushRecord { mate, pull_request }],
+                &teammate.path,
+                vec![PushRecord {
+                    teammate,
+                    pull_request,
+                }],
             )?;
             Ok(Some(pushed.clone()))
         }
@@ -102,7 +105,7 @@ fn send_from_trial(
     records: Vec<PushRecord>,
     tip: Oid,
 ) -> Result<()> {
-    let (repository, model) = (repo_status.repository, records[0].mate);
+    let (repository, model) = (repo_status.repository, records[0].teammate);
     let lead = repository.lead_of(model)?.top;
     if !WorkTree(&lead).has_pre_push_hook()? {
         return send(repo_status, pushed, &lead, records);
@@ -130,19 +133,25 @@ fn send(
 ) -> Result<()> {
     let repository = repo_status.repository;
     let history = &repo_status.history;
-    let (first, to) = (records[0].mate, records[0].pull_request.last_synced_tip);
+    let (first, to) = (records[0].teammate, records[0].pull_request.last_synced_tip);
     history.save(repository)?;
     repository.store.update(|state| {
-        for PushRecord { mate, pull_request } in &mut records {
-            let work = repo_status.get(mate)?.work()?;
+        for PushRecord {
+            teammate,
+            pull_request,
+        } in &mut records
+        {
+            let work = repo_status.get(teammate)?.work()?;
             let commits = history
                 .merger
                 .not_held(&work.commits_to_land(), &[work.context.commit])?;
-            let mate = state.by_id_mut(mate.id)?;
+            let teammate = state.by_id_mut(teammate.id)?;
             // On the remote, a commit that no reflog names would pass for a reviewer's.
-            mate.remade.extend(history.own_among(mate, &commits)?);
-            pull_request.shares = mate.rights.shares.clone();
-            mate.pushing = Some(pull_request.clone());
+            teammate
+                .remade
+                .extend(history.own_among(teammate, &commits)?);
+            pull_request.shares = teammate.rights.shares.clone();
+            teammate.pushing = Some(pull_request.clone());
         }
         Ok(())
     })?;
@@ -175,14 +184,17 @@ fn send(
         format!("{} to {}", pushed.branch, pushed.remote),
     );
     repository.store.update(|state| {
-        for mate in &mut state.teammates {
-            match records.iter().find(|record| record.mate.id == mate.id) {
+        for teammate in &mut state.teammates {
+            match records
+                .iter()
+                .find(|record| record.teammate.id == teammate.id)
+            {
                 Some(PushRecord { pull_request, .. }) => {
-                    pull_request.clone().put_into(&mut mate.pull_requests);
-                    mate.pushing = None;
+                    pull_request.clone().put_into(&mut teammate.pull_requests);
+                    teammate.pushing = None;
                 }
                 // Its work has come off a combined branch.
-                None => mate.pull_requests.retain(|known| {
+                None => teammate.pull_requests.retain(|known| {
                     known.combined.is_none() || !known.is_same(&records[0].pull_request)
                 }),
             }
@@ -193,9 +205,9 @@ fn send(
 
 impl Pushed {
     /// Makes a plain `git pull` and `git push` in the teammate's worktree use this remote branch.
-    pub fn track(&self, repository: &Repository, mate: &Teammate) -> Result<()> {
+    pub fn track(&self, repository: &Repository, teammate: &Teammate) -> Result<()> {
         let place = self.place();
-        repository.git()?.set_upstream(&mate.branch(), &place)?;
-        worktree_config::direct_pushes(repository, mate, Some(&place))
+        repository.git()?.set_upstream(&teammate.branch(), &place)?;
+        worktree_config::direct_pushes(repository, teammate, Some(&place))
     }
 }

@@ -4,7 +4,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::plan::{first_of_one_target, mates_named};
+use super::plan::{first_of_one_target, teammates_named};
 use super::{ShipRequest, Unit};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
@@ -48,18 +48,18 @@ impl Pushed {
         repo_status: &RepoStatus,
         open: Option<&PullRequest>,
         wanted: &Branch,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
         tip: Oid,
     ) -> Result<Pushed> {
         let repo = repo_status.history.repo;
-        let target = target_on_remote(repo_status.repository, mates[0])?;
+        let target = target_on_remote(repo_status.repository, teammates[0])?;
         let place = match open {
             Some(pull_request) => pull_request.place.clone(),
             None => free_place(
                 repo_status,
                 &repo.push_place(wanted, &target)?,
                 &target,
-                mates,
+                teammates,
                 tip,
             )?,
         };
@@ -72,7 +72,10 @@ impl Pushed {
             instead_of: is_renamed.then(|| wanted.clone()),
             base_branch: target.branch.clone(),
             target,
-            teammates: mates.iter().map(|mate| mate.name.clone()).collect(),
+            teammates: teammates
+                .iter()
+                .map(|teammate| teammate.name.clone())
+                .collect(),
             is_combined: false,
             remote: place.remote,
             branch: place.branch,
@@ -90,15 +93,15 @@ impl Pushed {
 /// Checks that all of the teammates' work is for one remote branch, and that no push would go there.
 pub fn check_remote_target(
     repository: &Repository,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
     combined: Option<&Branch>,
 ) -> Result<()> {
-    let first = first_of_one_target(mates)?;
+    let first = first_of_one_target(teammates)?;
     if repository.options.is_offline {
         return Err(RemoteProblem::Offline.into());
     }
     let target = target_on_remote(repository, first)?;
-    let own_branches = mates.iter().map(|mate| mate.branch());
+    let own_branches = teammates.iter().map(|teammate| teammate.branch());
     for branch in own_branches.chain(combined.cloned()) {
         repository.git()?.check_branch_name(&branch)?;
         if branch == target.branch || branch.is_remote() {
@@ -108,17 +111,17 @@ pub fn check_remote_target(
     Ok(())
 }
 
-fn target_on_remote(repository: &Repository, mate: &Teammate) -> Result<RemoteBranch> {
-    let remote = match &mate.target {
+fn target_on_remote(repository: &Repository, teammate: &Teammate) -> Result<RemoteBranch> {
+    let remote = match &teammate.target {
         Some(target) => repository.git()?.remote_of(target)?,
         None => None,
     };
     let example = match remote {
-        Some(target) if mate.ships_by_push() => return Ok(target),
+        Some(target) if teammate.ships_by_push() => return Ok(target),
         Some(upstream) => upstream.tracking().to_string(),
         None => "origin/main".into(),
     };
-    let name = &mate.name;
+    let name = &teammate.name;
     Err(RemoteProblem::TargetIsLocal { name, example }.into())
 }
 
@@ -128,7 +131,7 @@ fn free_place(
     repo_status: &RepoStatus,
     wanted: &RemoteBranch,
     target: &RemoteBranch,
-    mates: &[&Teammate],
+    teammates: &[&Teammate],
     tip: Oid,
 ) -> Result<RemoteBranch> {
     let history = &repo_status.history;
@@ -142,11 +145,12 @@ fn free_place(
         let is_done_with = |pull_request: &PullRequest| {
             present.is_none() && !pull_request.is_open() && !pull_request.may_have_been_merged()
         };
-        for mate in repo_status.state.teammates() {
-            let mut pull_requests = history.pull_requests_of(mate).iter();
+        for teammate in repo_status.state.teammates() {
+            let mut pull_requests = history.pull_requests_of(teammate).iter();
             is_free &= pull_requests
                 .all(|pull_request| pull_request.place != place || is_done_with(pull_request));
-            is_free &= mate.branch() != place.branch || mates.iter().any(|own| own.id == mate.id);
+            is_free &= teammate.branch() != place.branch
+                || teammates.iter().any(|own| own.id == teammate.id);
         }
         if is_free && place.branch != target.branch {
             break;
@@ -160,13 +164,13 @@ fn free_place(
 /// A push to the branch of `combined` goes on top of the review there.
 pub(super) fn check_reviews(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     combined: Option<&PullRequest>,
 ) -> Result<()> {
     let history = &repo_status.history;
-    let (mate, work) = (mate_status.mate(), mate_status.work()?);
-    let name = &mate.name;
-    for review in history.reviews(mate, work)? {
+    let (teammate, work) = (teammate_status.teammate(), teammate_status.work()?);
+    let name = &teammate.name;
+    for review in history.reviews(teammate, work)? {
         if history.is_half_done(review.pull_request, work)? {
             return Err(RemoteProblem::HoldsStaleCommits { name }.into());
         }
@@ -180,11 +184,11 @@ pub(super) fn check_reviews(
             .into());
         }
     }
-    match history.pull_requests_of(mate).last() {
+    match history.pull_requests_of(teammate).last() {
         Some(pull_request) if history.is_replaced(pull_request, work)? => {
             Err(RemoteProblem::BranchReplaced {
                 name,
-                git: mate.git_command(),
+                git: teammate.git_command(),
                 tracking: &pull_request.place.tracking(),
             }
             .into())
@@ -219,9 +223,9 @@ pub(super) fn check_sources_elsewhere(
             let push_state = repo_status.find(name).and_then(|source| source.push_state);
             push_state == Some(PushState::Unpushed) && !planned.iter().any(is_planned)
         };
-        for mate_status in repo_status.select(&mates_named(repo_status, &unit.members)) {
-            let name = mate_status.name();
-            let mut missed = repo_status.with_prerequisites(mate_status)?;
+        for teammate_status in repo_status.select(&teammates_named(repo_status, &unit.members)) {
+            let name = teammate_status.name();
+            let mut missed = repo_status.with_prerequisites(teammate_status)?;
             missed.retain(|other| !unit.members.contains(other) && stays_unpushed(other));
             let problem: Error = match missed.iter().find(|other| request.members.contains(other)) {
                 Some(below) => RemoteProblem::HeldUp { name, below }.into(),

@@ -44,24 +44,27 @@ impl KeptFiles {
 /// Tells what a removal would keep, once the files in `committed` have been committed.
 pub fn foresee(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     committed: &[RepoPath],
 ) -> Result<Saved> {
-    let (repository, worktree) = (repo_status.repository, &mate_status.worktree);
+    let (repository, worktree) = (repo_status.repository, &teammate_status.worktree);
     worktree.clear(repository, repo_status.state, Intent::Discard)?;
     let inventory = worktree.inventory(repository, repo_status.state, BuildCaches::Search)?;
     let mut rescued = inventory.at_removal(Fate::Rescue);
     rescued.retain(|path| committed.binary_search(path).is_err());
     Ok(Saved {
-        rescued: KeptFiles::below(&worktree.mate.path, rescued),
-        set_aside: KeptFiles::below(&worktree.mate.path, inventory.at_removal(Fate::SetAside)),
+        rescued: KeptFiles::below(&worktree.teammate.path, rescued),
+        set_aside: KeptFiles::below(
+            &worktree.teammate.path,
+            inventory.at_removal(Fate::SetAside),
+        ),
     })
 }
 
 /// Runs `teardown`, and removes the worktree as a part of the operation that `undo` takes back.
 pub fn remove(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     intent: Intent,
     callers: Callers,
     operation: Id,
@@ -69,23 +72,23 @@ pub fn remove(
     let (repository, state) = (repo_status.repository, repo_status.state);
     integrate::record(repository, &repo_status.history.observed)?;
     if intent == Intent::Finished {
-        integrate::record(repository, mate_status.observed.as_slice())?;
-        integrate::confirm_landed(repository, mate_status)?;
+        integrate::record(repository, teammate_status.observed.as_slice())?;
+        integrate::confirm_landed(repository, teammate_status)?;
     }
-    let worktree = tear_down(repo_status, &mate_status.worktree, intent, callers)?;
+    let worktree = tear_down(repo_status, &teammate_status.worktree, intent, callers)?;
     repository.report(Progress::Working(&format!(
         "Removing {}",
-        mate_status.name()
+        teammate_status.name()
     )));
     let clearance = worktree.clear(repository, state, intent)?;
     let agent = repository
-        .git_dir_of(&worktree.mate)
+        .git_dir_of(&worktree.teammate)
         .and_then(|git_dir| AgentRecord::read(&git_dir));
     let removed = safety::remove(repository, clearance, Some(operation))?;
     if let Some(pane) = agent.ok().and_then(|agent| agent.run.pane) {
-        pane.close_if_dead(&worktree.mate);
+        pane.close_if_dead(&worktree.teammate);
     }
-    repository.log(state, log::Kind::Remove, mate_status.name().as_str());
+    repository.log(state, log::Kind::Remove, teammate_status.name().as_str());
     let Some(rescue) = removed.rescue else {
         return Ok(Saved::default());
     };
@@ -110,18 +113,19 @@ fn tear_down(
     intent: Intent,
     callers: Callers,
 ) -> Result<WorktreeStatus> {
-    let (repository, mate) = (repo_status.repository, &worktree.mate);
-    let name = &mate.name;
-    if worktree.inspection().is_err() || !has_teardown(repo_status.state, mate) {
+    let (repository, teammate) = (repo_status.repository, &worktree.teammate);
+    let name = &teammate.name;
+    if worktree.inspection().is_err() || !has_teardown(repo_status.state, teammate) {
         return Ok(worktree.clone());
     }
-    if let Err(error) = tasks::run_teardown(repository, mate, repo_status.state.settings(mate))
+    if let Err(error) =
+        tasks::run_teardown(repository, teammate, repo_status.state.settings(teammate))
         && intent != Intent::Discard
     {
         let cause = error.message();
         return Err(CheckoutProblem::TeardownFailed { name, cause }.into());
     }
-    let after = safety::look(repository, &[mate], callers)?.swap_remove(0);
+    let after = safety::look(repository, &[teammate], callers)?.swap_remove(0);
     if intent == Intent::Finished && after.tip != worktree.tip {
         let during = "its teardown";
         return Err(CheckoutProblem::ChangedMeanwhile { name, during }.into());
@@ -130,6 +134,7 @@ fn tear_down(
 }
 
 /// Tells whether a `teardown` runs for a worktree: its repository's own, or a plain folder's.
-pub fn has_teardown(state: &State, mate: &Teammate) -> bool {
-    tasks::teardown_of(mate, state.settings(mate)).is_some() || home::teardown_of(mate).is_some()
+pub fn has_teardown(state: &State, teammate: &Teammate) -> bool {
+    tasks::teardown_of(teammate, state.settings(teammate)).is_some()
+        || home::teardown_of(teammate).is_some()
 }

@@ -27,8 +27,8 @@ pub enum Verify {
 
 impl Verify {
     /// Tells whether any script will run on these teammates' work.
-    pub fn will_run(self, state: &State, mates: &[&Teammate]) -> bool {
-        self == Verify::Run && !scripts(state, mates).is_empty()
+    pub fn will_run(self, state: &State, teammates: &[&Teammate]) -> bool {
+        self == Verify::Run && !scripts(state, teammates).is_empty()
     }
 }
 
@@ -49,8 +49,8 @@ pub fn verify(built: Built, mode: Verify) -> Result<Verified> {
     for lanes in rounds(&built.lanes) {
         let state = lanes[0].repo_status.state;
         let names = failures::teammates_in(&lanes);
-        let mates: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
-        let scripts = scripts(state, &mates);
+        let teammates: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
+        let scripts = scripts(state, &teammates);
         if scripts.is_empty()
             || lanes
                 .iter()
@@ -88,13 +88,13 @@ fn rounds<'l, 's>(lanes: &'l [BuiltLane<'s>]) -> Vec<Vec<&'l BuiltLane<'s>>> {
 }
 
 /// Lists each different `verify` script among the teammates' team files, with one who has it.
-fn scripts<'a>(state: &'a State, mates: &[&'a Teammate]) -> Vec<(&'a Teammate, &'a str)> {
+fn scripts<'a>(state: &'a State, teammates: &[&'a Teammate]) -> Vec<(&'a Teammate, &'a str)> {
     let mut scripts: Vec<(&Teammate, &str)> = Vec::new();
-    for &mate in mates {
-        if let Some(script) = &state.settings(mate).verify
+    for &teammate in teammates {
+        if let Some(script) = &state.settings(teammate).verify
             && scripts.iter().all(|(_, known)| known != script)
         {
-            scripts.push((mate, script));
+            scripts.push((teammate, script));
         }
     }
     scripts

@@ -56,7 +56,7 @@ impl State {
             let team_settings = &self.teams[number];
             let member = self
                 .team(&team_settings.team)
-                .find(|mate| mate.lead == team_settings.lead);
+                .find(|teammate| teammate.lead == team_settings.lead);
             if let Some(member) = member {
                 self.teams[number].edited = read_edited(team_settings, member).transpose();
             }
@@ -64,8 +64,8 @@ impl State {
     }
 
     /// Fails if the teammate's rules are unknown, since its team file has a mistake.
-    pub fn check_team_file(&self, mate: &Teammate) -> Result<()> {
-        match &self.team_settings(mate).edited {
+    pub fn check_team_file(&self, teammate: &Teammate) -> Result<()> {
+        match &self.team_settings(teammate).edited {
             Some(Err(mistake)) => Err(mistake.clone()),
             Some(Ok(_)) | None => Ok(()),
         }
@@ -80,8 +80,8 @@ impl State {
         let mut keys: Vec<String> = changed.into_iter().map(str::to_owned).collect();
         for (name, declared) in &edited.roles {
             let is_changed = match self.find(name) {
-                Some(mate) => {
-                    !declared.makes_same_worktree(&mate.declared.clone().unwrap_or_default())
+                Some(teammate) => {
+                    !declared.makes_same_worktree(&teammate.declared.clone().unwrap_or_default())
                 }
                 None => team_settings
                     .roster

@@ -56,7 +56,9 @@ impl Worktree {
 
     /// Returns the variables of the team file that apply here, with their values not yet filled in.
     pub fn templates<'a>(&self, state: &'a State) -> BTreeMap<&'a str, &'a str> {
-        let declared = state.by_id(self.id).and_then(|mate| mate.declared.as_ref());
+        let declared = state
+            .by_id(self.id)
+            .and_then(|teammate| teammate.declared.as_ref());
         let own = declared.into_iter().flat_map(|declared| &declared.env);
         let all = state.settings(self).env.iter().chain(own);
         all.map(|(name, template)| (name.as_str(), template.as_str()))

@@ -54,10 +54,10 @@ impl Landing {
     /// The refs that keep git from collecting a tip which only the ledger names.
     pub const REFS: &str = "refs/teamtree/landed/";
 
-    pub fn new(mate: &Teammate, tip: Oid, commit: Oid, kind: LandingKind) -> Landing {
+    pub fn new(teammate: &Teammate, tip: Oid, commit: Oid, kind: LandingKind) -> Landing {
         Landing {
-            teammate: Some(mate.name.clone()),
-            target: mate.target.clone(),
+            teammate: Some(teammate.name.clone()),
+            target: teammate.target.clone(),
             tip,
             commit,
             kind,
@@ -94,7 +94,7 @@ impl Landing {
     }
 
     /// Tells whether the work was this teammate's, and not that of an earlier one of its name.
-    pub fn is_of(&self, mate: &Teammate) -> bool {
-        self.teammate.as_ref() == Some(&mate.name) && self.time >= mate.created
+    pub fn is_of(&self, teammate: &Teammate) -> bool {
+        self.teammate.as_ref() == Some(&teammate.name) && self.time >= teammate.created
     }
 }

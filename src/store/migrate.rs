@@ -66,9 +66,9 @@ fn state_from_1(state: &mut Value) {
 fn add_landing(ledger: &mut Vec<Value>, teammates: &[Value], operation: &Value, landed: &Value) {
     let name = &landed[0];
     let tip = &landed[1];
-    let teammate = teammates.iter().find(|mate| mate["name"] == *name);
+    let teammate = teammates.iter().find(|other| other["name"] == *name);
     let moves_target =
-        |moved: &&Value| teammate.is_none_or(|mate| mate["target"] == moved["branch"]);
+        |moved: &&Value| teammate.is_none_or(|teammate| teammate["target"] == moved["branch"]);
     let Some(moved) = items(&operation["moves"]).rfind(moves_target) else {
         return;
     };
@@ -118,25 +118,25 @@ fn state_from_2(state: &mut Value) {
     for landing in state["ledger"].as_array_mut().into_iter().flatten() {
         landing["kind"] = landing["evidence"].take();
     }
-    for mate in state["teammates"].as_array_mut().into_iter().flatten() {
+    for teammate in state["teammates"].as_array_mut().into_iter().flatten() {
         // Format 2 did not record to whom `sync` had left a conflict.
-        mate["conflict_sides"] = json!([mate["name"]]);
-        pull_requests_from_2(mate, &combined_pushes);
+        teammate["conflict_sides"] = json!([teammate["name"]]);
+        pull_requests_from_2(teammate, &combined_pushes);
     }
     state["version"] = json!(3);
 }
 
 /// Makes pull requests of a teammate's last push, and of one that a crash has cut short.
-fn pull_requests_from_2(mate: &mut Value, combined_pushes: &[Value]) {
-    let last = pull_request_from_2(mate, &mate["review"], combined_pushes);
-    let begun = pull_request_from_2(mate, &mate["pushing"], combined_pushes);
-    mate["offers"] = json!(last.as_slice());
-    mate["pushing"] = json!(begun);
+fn pull_requests_from_2(teammate: &mut Value, combined_pushes: &[Value]) {
+    let last = pull_request_from_2(teammate, &teammate["review"], combined_pushes);
+    let begun = pull_request_from_2(teammate, &teammate["pushing"], combined_pushes);
+    teammate["offers"] = json!(last.as_slice());
+    teammate["pushing"] = json!(begun);
 }
 
 /// Makes a pull request of format 2's record of one push, if there is such a record.
-fn pull_request_from_2(mate: &Value, push: &Value, combined_pushes: &[Value]) -> Option<Value> {
-    let target = mate["target"].as_str()?.strip_prefix("refs/remotes/")?;
+fn pull_request_from_2(teammate: &Value, push: &Value, combined_pushes: &[Value]) -> Option<Value> {
+    let target = teammate["target"].as_str()?.strip_prefix("refs/remotes/")?;
     let mut unseen_tips = Vec::new();
     if push["tip"] != push["pushed"] {
         unseen_tips.push(&push["tip"]);
@@ -146,22 +146,23 @@ fn pull_request_from_2(mate: &Value, push: &Value, combined_pushes: &[Value]) ->
         "remote": target.split('/').next(),
         "branch": push["branch"].as_str()?,
         "state": "open",
-        "base": mate["base"],
+        "base": teammate["base"],
         "seen": push["pushed"],
         "news": unseen_tips,
         "confirmed": push["pushed"],
-        "is_announced": mate["awaits_on_push"] != true,
+        "is_announced": teammate["awaits_on_push"] != true,
         "shares": shares,
     });
-    let usual_branch = json!(format!("teamtree/{}", mate["name"].as_str()?));
-    let own_branch = if mate["branch_name"].is_string() {
-        &mate["branch_name"]
+    let usual_branch = json!(format!("teamtree/{}", teammate["name"].as_str()?));
+    let own_branch = if teammate["branch_name"].is_string() {
+        &teammate["branch_name"]
     } else {
         &usual_branch
     };
     if push["branch"] != *own_branch {
-        let is_this_push =
-            |entry: &&Value| entry["teammate"] == mate["name"] && entry["tip"] == push["pushed"];
+        let is_this_push = |entry: &&Value| {
+            entry["teammate"] == teammate["name"] && entry["tip"] == push["pushed"]
+        };
         let parts = match combined_pushes.iter().rfind(is_this_push) {
             Some(entry) => parts_of_combined_push(entry, combined_pushes),
             None => vec![&push["pushed"]],

@@ -7,25 +7,28 @@ use crate::problem::StateProblem;
 
 impl State {
     /// Sorts teammates so that each comes behind those that it is after. A cycle is an error.
-    pub fn in_order<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
-        let mut ordered = self.with_predecessors(mates)?;
-        ordered.retain(|mate| mates.iter().any(|wanted| wanted.id == mate.id));
+    pub fn in_order<'a>(&'a self, teammates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
+        let mut ordered = self.with_predecessors(teammates)?;
+        ordered.retain(|teammate| teammates.iter().any(|wanted| wanted.id == teammate.id));
         Ok(ordered)
     }
 
     /// Lists the given teammates and everyone that they are after, each behind those it is after.
-    pub fn with_predecessors<'a>(&'a self, mates: &[&'a Teammate]) -> Result<Vec<&'a Teammate>> {
+    pub fn with_predecessors<'a>(
+        &'a self,
+        teammates: &[&'a Teammate],
+    ) -> Result<Vec<&'a Teammate>> {
         let mut ordered = Vec::new();
-        for mate in mates {
-            self.visit(mate, &mut Vec::new(), &mut ordered)?;
+        for teammate in teammates {
+            self.visit(teammate, &mut Vec::new(), &mut ordered)?;
         }
         Ok(ordered)
     }
 
     /// Lists everyone that a teammate is after, directly or not, in order.
-    pub fn before<'a>(&'a self, mate: &'a Teammate) -> Result<Vec<&'a Teammate>> {
+    pub fn before<'a>(&'a self, teammate: &'a Teammate) -> Result<Vec<&'a Teammate>> {
         let mut ordered = Vec::new();
-        self.visit(mate, &mut Vec::new(), &mut ordered)?;
+        self.visit(teammate, &mut Vec::new(), &mut ordered)?;
         ordered.pop();
         Ok(ordered)
     }
@@ -34,21 +37,25 @@ impl State {
     /// waiting for this one, so meeting one of them again shows a cycle.
     fn visit<'a>(
         &'a self,
-        mate: &'a Teammate,
+        teammate: &'a Teammate,
         trail: &mut Vec<&'a Name>,
         ordered: &mut Vec<&'a Teammate>,
     ) -> Result<()> {
-        if let Some(start) = trail.iter().position(|name| **name == mate.name) {
-            let cycle = trail[start..].iter().copied().chain([&mate.name]).collect();
+        if let Some(start) = trail.iter().position(|name| **name == teammate.name) {
+            let cycle = trail[start..]
+                .iter()
+                .copied()
+                .chain([&teammate.name])
+                .collect();
             return Err(StateProblem::AfterCycle { cycle }.into());
         }
-        if ordered.iter().all(|done| done.id != mate.id) {
-            trail.push(&mate.name);
-            for predecessor in mate.after.iter().filter_map(|name| self.find(name)) {
+        if ordered.iter().all(|done| done.id != teammate.id) {
+            trail.push(&teammate.name);
+            for predecessor in teammate.after.iter().filter_map(|name| self.find(name)) {
                 self.visit(predecessor, trail, ordered)?;
             }
             trail.pop();
-            ordered.push(mate);
+            ordered.push(teammate);
         }
         Ok(())
     }

@@ -13,8 +13,9 @@ impl State {
     /// Lists the `shared` patterns of each team that has a teammate on this target.
     fn shared_patterns(&self, target: &Option<Branch>) -> Vec<&[Pattern]> {
         let takes_part = |team_settings: &&TeamSettings| {
-            self.peers(target)
-                .any(|mate| mate.team == team_settings.team && mate.lead == team_settings.lead)
+            self.peers(target).any(|teammate| {
+                teammate.team == team_settings.team && teammate.lead == team_settings.lead
+            })
         };
         self.teams
             .iter()
@@ -27,10 +28,10 @@ impl State {
     pub fn policy(&self, target: &Option<Branch>) -> Policy<'_> {
         let members = self
             .peers(target)
-            .map(|mate| (&mate.name, &mate.rights))
+            .map(|teammate| (&teammate.name, &teammate.rights))
             .collect();
         let mut elsewhere = Vec::new();
-        let asks_remote = |mate: &Teammate| self.settings(mate).remote_ownership;
+        let asks_remote = |teammate: &Teammate| self.settings(teammate).remote_ownership;
         if let Some(branch) = target
             && self.peers(target).any(asks_remote)
         {
@@ -62,9 +63,9 @@ impl State {
         let peers = self
             .teammates
             .iter_mut()
-            .filter(|mate| mate.target == *target);
+            .filter(|teammate| teammate.target == *target);
         let mut team: Vec<_> = peers
-            .map(|mate| (&mate.worktree.name, &mut mate.rights))
+            .map(|teammate| (&teammate.worktree.name, &mut teammate.rights))
             .collect();
         ownership::rank(
             &mut team,
@@ -82,7 +83,7 @@ impl State {
     ) -> Result<()> {
         let order = self
             .teammates()
-            .flat_map(|mate| &mate.rights.claims)
+            .flat_map(|teammate| &teammate.rights.claims)
             .map(|claim| claim.order + 1)
             .max()
             .unwrap_or(0);
@@ -106,18 +107,21 @@ impl State {
         else {
             return;
         };
-        for mate in &mut self.teammates {
-            let has_landed = mate.target.as_ref() == Some(&change.branch)
-                && operation.landed.iter().any(|(name, _)| *name == mate.name);
-            if has_landed && !mate.rights.shares.is_empty() {
-                let shares = std::mem::take(&mut mate.rights.shares);
-                operation.ended_shares.push((mate.name.clone(), shares));
+        for teammate in &mut self.teammates {
+            let has_landed = teammate.target.as_ref() == Some(&change.branch)
+                && operation
+                    .landed
+                    .iter()
+                    .any(|(name, _)| *name == teammate.name);
+            if has_landed && !teammate.rights.shares.is_empty() {
+                let shares = std::mem::take(&mut teammate.rights.shares);
+                operation.ended_shares.push((teammate.name.clone(), shares));
             }
             let has_ended = |claim: &mut Claim| has_landed && claim.origin == Origin::Written;
-            for claim in mate.rights.claims.extract_if(.., has_ended) {
+            for claim in teammate.rights.claims.extract_if(.., has_ended) {
                 operation
                     .ended_claims
-                    .push((mate.worktree.name.clone(), claim.pattern));
+                    .push((teammate.worktree.name.clone(), claim.pattern));
             }
         }
     }

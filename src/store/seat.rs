@@ -229,9 +229,12 @@ impl Worktree {
         for (lead, path) in self.neighbours() {
             if let Some(lead) = Location::at(&lead) {
                 let state = Store::at(&lead.common).read()?;
-                let mate = state.teammates().find(|mate| *mate.path == path).cloned();
-                if let Some(mate) = mate {
-                    found.push((state, mate));
+                let teammate = state
+                    .teammates()
+                    .find(|teammate| *teammate.path == path)
+                    .cloned();
+                if let Some(teammate) = teammate {
+                    found.push((state, teammate));
                 }
             }
         }

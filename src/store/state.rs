@@ -222,12 +222,15 @@ impl State {
     /// Lists the worktrees of all teammates and trials.
     pub fn worktrees(&self) -> impl Iterator<Item = &Worktree> + Clone {
         self.teammates()
-            .map(|mate| &mate.worktree)
+            .map(|teammate| &teammate.worktree)
             .chain(&self.trials)
     }
 
     pub fn worktrees_mut(&mut self) -> impl Iterator<Item = &mut Worktree> {
-        let of_teammates = self.teammates.iter_mut().map(|mate| &mut mate.worktree);
+        let of_teammates = self
+            .teammates
+            .iter_mut()
+            .map(|teammate| &mut teammate.worktree);
         of_teammates.chain(&mut self.trials)
     }
 
@@ -247,7 +250,8 @@ impl State {
     }
 
     pub fn team<'a>(&'a self, team: &Label) -> impl Iterator<Item = &'a Teammate> {
-        self.teammates().filter(move |mate| mate.team == *team)
+        self.teammates()
+            .filter(move |teammate| teammate.team == *team)
     }
 
     /// Lists the teammates that share a target. Ownership holds among them.
@@ -255,11 +259,12 @@ impl State {
         &'a self,
         target: &Option<Branch>,
     ) -> impl Iterator<Item = &'a Teammate> + Clone {
-        self.teammates().filter(move |mate| mate.target == *target)
+        self.teammates()
+            .filter(move |teammate| teammate.target == *target)
     }
 
     pub fn find(&self, name: &Name) -> Option<&Teammate> {
-        self.teammates().find(|mate| mate.name == *name)
+        self.teammates().find(|teammate| teammate.name == *name)
     }
 
     pub fn get(&self, name: &Name) -> Result<&Teammate> {
@@ -272,33 +277,38 @@ impl State {
     }
 
     pub fn unknown(&self, name: &Name) -> Error {
-        let known = self.teammates().map(|mate| mate.name.as_str()).collect();
+        let known = self
+            .teammates()
+            .map(|teammate| teammate.name.as_str())
+            .collect();
         StateProblem::UnknownTeammate { name, known }.into()
     }
 
     /// Refuses a command that needs a teammate's name, and has none.
     pub fn nobody_named(&self, verb: &str) -> Error {
-        let known = self.teammates().map(|mate| &mate.name).collect();
+        let known = self.teammates().map(|teammate| &teammate.name).collect();
         StateProblem::NobodyNamed { verb, known }.into()
     }
 
     pub fn by_id(&self, id: Id) -> Option<&Teammate> {
-        self.teammates().find(|mate| mate.id == id)
+        self.teammates().find(|teammate| teammate.id == id)
     }
 
     pub fn by_id_mut(&mut self, id: Id) -> Result<&mut Teammate> {
-        let found = self.teammates.iter_mut().find(|mate| mate.id == id);
+        let found = self.teammates.iter_mut().find(|teammate| teammate.id == id);
         found.ok_or_else(|| Error::failed("another command has removed the teammate"))
     }
 
     /// Finds the teammate whose worktree holds this path.
     pub fn at(&self, path: &Path) -> Option<&Teammate> {
-        self.teammates().find(|mate| path.starts_with(&mate.path))
+        self.teammates()
+            .find(|teammate| path.starts_with(&teammate.path))
     }
 
     /// Finds the teammate whose home holds this path, in whichever repository that is.
     pub fn at_home(&self, path: &Path) -> Option<&Teammate> {
-        self.teammates().find(|mate| path.starts_with(mate.home()))
+        self.teammates()
+            .find(|teammate| path.starts_with(teammate.home()))
     }
 
     /// Lists the named teammates, each once. Without names, it lists the whole team.
@@ -306,11 +316,11 @@ impl State {
         for name in names {
             self.get(name)?;
         }
-        let is_selected = |mate: &&Teammate| {
+        let is_selected = |teammate: &&Teammate| {
             if names.is_empty() {
-                mate.team == *team
+                teammate.team == *team
             } else {
-                names.contains(&mate.name)
+                names.contains(&teammate.name)
             }
         };
         Ok(self.teammates().filter(is_selected).collect())
@@ -356,7 +366,7 @@ impl State {
     }
 
     pub fn remove(&mut self, id: Id) {
-        self.teammates.retain(|mate| mate.id != id);
+        self.teammates.retain(|teammate| teammate.id != id);
         self.trials.retain(|trial| trial.id != id);
         let mut teams = std::mem::take(&mut self.teams);
         teams.retain(|team_settings| {

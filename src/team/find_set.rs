@@ -147,7 +147,7 @@ fn recorded_near(folder: &Path, leads: &[PathBuf], label: &Label) -> Option<Repo
     for state in checkouts.filter_map(|checkout| Store::at(&checkout.common).read().ok()) {
         if let Some(set) = state
             .teammates()
-            .filter_map(|mate| mate.set())
+            .filter_map(|teammate| teammate.set())
             .find(is_wanted)
         {
             return Some(set);
@@ -174,11 +174,11 @@ impl Repository {
         };
         let mut named = names.iter().filter_map(|name| state.find(name)).peekable();
         if self.set.is_some() || named.peek().is_some() {
-            return Ok(named.find_map(|mate| mate.set()));
+            return Ok(named.find_map(|teammate| teammate.set()));
         }
         let team = self.team_label(state);
-        if let Some(mate) = state.team(&team).next() {
-            return Ok(mate.set());
+        if let Some(teammate) = state.team(&team).next() {
+            return Ok(teammate.set());
         }
         let lead = &self.lead(state)?.top;
         let last = state
@@ -193,7 +193,7 @@ impl Repository {
         let is_meant = |set: &RepoSet| team.is_none() && set.leads().contains(lead);
         let recorded = state
             .teammates()
-            .filter_map(|mate| mate.set())
+            .filter_map(|teammate| teammate.set())
             .filter(is_meant);
         let recorded = recorded.min_by_key(|set| set.folder() != *lead);
         let read = |folder: &Path| TeamFile::read(&folder.join(TEAM_FILE)).ok().flatten();

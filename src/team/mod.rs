@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use self::find_set::CleanedUpTeams;
 pub use self::find_set::HOME_NOTE;
 pub use self::repository::{InRepository, RepoId, Repository};
-pub use self::snapshot::{Member, MemberWorktree, Snapshot, ids_of, mates_in, names_of};
+pub use self::snapshot::{Member, MemberWorktree, Snapshot, ids_of, names_of, teammates_in};
 pub use self::worktree_git_dir::WorktreeGitDir;
 use crate::error::{Error, Result, cannot};
 use crate::git::Location;

@@ -175,8 +175,11 @@ impl Repository {
 
     /// Logs an event as the caller's doing.
     pub fn log(&self, state: &State, kind: log::Kind, detail: impl Into<String>) {
-        self.store
-            .log(kind, self.caller(state).map(|mate| &mate.name), detail);
+        self.store.log(
+            kind,
+            self.caller(state).map(|teammate| &teammate.name),
+            detail,
+        );
     }
 
     /// Finds the teammate on whose behalf teamtree runs: in its worktree, or with its environment.
@@ -208,54 +211,64 @@ impl Repository {
     /// Finds the lead checkout: this one, or the one from which this worktree was made.
     pub fn lead(&self, state: &State) -> Result<Location> {
         match state.worktree_at(&self.here.top) {
-            Some(mate) => self.lead_of(mate),
+            Some(teammate) => self.lead_of(teammate),
             None => Ok(self.here.clone()),
         }
     }
 
-    pub fn lead_of(&self, mate: &Worktree) -> Result<Location> {
-        match Location::at(&mate.lead) {
+    pub fn lead_of(&self, teammate: &Worktree) -> Result<Location> {
+        match Location::at(&teammate.lead) {
             Some(lead) if lead.common == self.here.common => Ok(lead),
             _ => Err(StateProblem::LeadGone {
-                name: &mate.name,
-                from: &mate.lead,
+                name: &teammate.name,
+                from: &teammate.lead,
             }
             .into()),
         }
     }
 
     /// Finds git's folder for a teammate's worktree, if it is still the one that teamtree made.
-    pub fn git_dir_of(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
+    pub fn git_dir_of(&self, teammate: &Worktree) -> Result<WorktreeGitDir> {
         let worktrees_folder = self.here.common.join("worktrees");
         // Git names the folder after the worktree, unless that name is taken.
         let likely = WorktreeGitDir::at(
-            worktrees_folder.join(mate.git_dir.as_deref().unwrap_or(mate.name.as_str())),
+            worktrees_folder.join(
+                teammate
+                    .git_dir
+                    .as_deref()
+                    .unwrap_or(teammate.name.as_str()),
+            ),
         );
-        if likely.belongs_to(mate) {
+        if likely.belongs_to(teammate) {
             return Ok(likely);
         }
-        let others = match &mate.git_dir {
+        let others = match &teammate.git_dir {
             Some(_) => Vec::new(),
             None => disk::children(&worktrees_folder)?,
         };
         others
             .into_iter()
             .map(WorktreeGitDir::at)
-            .find(|git_dir| git_dir.belongs_to(mate))
-            .ok_or_else(|| StateProblem::NotRegistered { name: &mate.name }.into())
+            .find(|git_dir| git_dir.belongs_to(teammate))
+            .ok_or_else(|| {
+                StateProblem::NotRegistered {
+                    name: &teammate.name,
+                }
+                .into()
+            })
     }
 
     /// Finds git's folder for the teammate's first worktree, which has the notes on its agent.
-    pub fn agents_git_dir(&self, mate: &Worktree) -> Result<WorktreeGitDir> {
-        if !mate.is_first()
-            && let Some(seat) = &mate.seat
+    pub fn agents_git_dir(&self, teammate: &Worktree) -> Result<WorktreeGitDir> {
+        if !teammate.is_first()
+            && let Some(seat) = &teammate.seat
         {
-            let first_worktree = seat::below(mate.home(), &seat.layout.repos[0]);
+            let first_worktree = seat::below(teammate.home(), &seat.layout.repos[0]);
             if let Some(git_dir) = Location::link_in(&first_worktree) {
                 return Ok(WorktreeGitDir::at(git_dir));
             }
         }
-        self.git_dir_of(mate)
+        self.git_dir_of(teammate)
     }
 
     /// Returns the team file's folder.
@@ -275,17 +288,17 @@ impl Repository {
     pub fn ask_each<T>(
         &self,
         state: &State,
-        mate: &Teammate,
+        teammate: &Teammate,
         ask: impl Fn(&Repository, &State, &Teammate) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let Some(set) = mate.set() else {
-            return Ok(vec![ask(self, state, mate)?]);
+        let Some(set) = teammate.set() else {
+            return Ok(vec![ask(self, state, teammate)?]);
         };
         let mut answers = Vec::new();
         for repository in Repository::all_of(&set, &self.cwd, self.options) {
             let state = repository.store.read()?;
-            if let Some(mate) = state.at_home(mate.home()) {
-                answers.push(ask(&repository, &state, mate).in_repository(&repository)?);
+            if let Some(teammate) = state.at_home(teammate.home()) {
+                answers.push(ask(&repository, &state, teammate).in_repository(&repository)?);
             }
         }
         Ok(answers)

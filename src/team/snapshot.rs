@@ -32,30 +32,30 @@ pub struct Member<'s> {
 pub struct MemberWorktree<'s> {
     pub repository: &'s Repository,
     pub state: &'s State,
-    pub mate: &'s Teammate,
+    pub teammate: &'s Teammate,
 }
 
 impl<'s> Member<'s> {
     /// Returns its first record, for what all of them have in common, such as its mode and its ports.
     pub fn first(&self) -> &'s Teammate {
-        self.worktrees[0].mate
+        self.worktrees[0].teammate
     }
 
-    pub fn mates(&self) -> impl Iterator<Item = &'s Teammate> {
-        self.worktrees.iter().map(|worktree| worktree.mate)
+    pub fn teammates(&self) -> impl Iterator<Item = &'s Teammate> {
+        self.worktrees.iter().map(|worktree| worktree.teammate)
     }
 
-    pub fn mate_in(&self, repository: &Repository) -> Option<&'s Teammate> {
+    pub fn teammate_in(&self, repository: &Repository) -> Option<&'s Teammate> {
         let is_there = |worktree: &&MemberWorktree| worktree.repository.id == repository.id;
-        Some(self.worktrees.iter().find(is_there)?.mate)
+        Some(self.worktrees.iter().find(is_there)?.teammate)
     }
 }
 
 /// Lists the records that one repository has of these members.
-pub fn mates_in<'s>(members: &[Member<'s>], repository: &Repository) -> Vec<&'s Teammate> {
+pub fn teammates_in<'s>(members: &[Member<'s>], repository: &Repository) -> Vec<&'s Teammate> {
     members
         .iter()
-        .filter_map(|member| member.mate_in(repository))
+        .filter_map(|member| member.teammate_in(repository))
         .collect()
 }
 
@@ -65,8 +65,8 @@ pub fn names_of(members: &[Member]) -> Vec<Name> {
 
 /// Lists the ids of the members' worktrees. In a later snapshot, they tell a member from a namesake.
 pub fn ids_of(members: &[Member]) -> Vec<Id> {
-    let mates = members.iter().flat_map(Member::mates);
-    mates.map(|mate| mate.id).collect()
+    let teammates = members.iter().flat_map(Member::teammates);
+    teammates.map(|teammate| teammate.id).collect()
 }
 
 impl PartialEq for Snapshot<'_> {
@@ -150,13 +150,13 @@ impl<'t> Snapshot<'t> {
     pub fn members_where(&self, fits: impl Fn(&Teammate) -> bool) -> Vec<Member<'_>> {
         let mut by_name: IndexMap<&Name, Vec<MemberWorktree>> = IndexMap::new();
         for (repository, state) in self.repositories() {
-            for mate in state.teammates().filter(|mate| fits(mate)) {
+            for teammate in state.teammates().filter(|teammate| fits(teammate)) {
                 let worktree = MemberWorktree {
                     repository,
                     state,
-                    mate,
+                    teammate,
                 };
-                by_name.entry(&mate.name).or_default().push(worktree);
+                by_name.entry(&teammate.name).or_default().push(worktree);
             }
         }
         let member = |(name, worktrees)| Member { name, worktrees };
@@ -165,7 +165,7 @@ impl<'t> Snapshot<'t> {
 
     /// Finds the members of an earlier snapshot again, and leaves out those that have gone.
     pub fn members_with(&self, ids: &[Id]) -> Vec<Member<'_>> {
-        self.members_where(|mate| ids.contains(&mate.id))
+        self.members_where(|teammate| ids.contains(&teammate.id))
     }
 
     /// Lists the named members, or without names the whole team. It fails if a repository is missing.
@@ -182,12 +182,13 @@ impl<'t> Snapshot<'t> {
     pub fn select_in_present(&self, names: &[Name]) -> Result<Vec<Member<'_>>> {
         if names.is_empty() {
             let label = self.label();
-            return Ok(self.members_where(|mate| mate.team == label));
+            return Ok(self.members_where(|teammate| teammate.team == label));
         }
-        let members = self.members_where(|mate| names.contains(&mate.name));
+        let members = self.members_where(|teammate| names.contains(&teammate.name));
         if let Some(set) = self.team.set() {
-            let mut mates = members.iter().flat_map(Member::mates);
-            if let Some(stranger) = mates.find(|mate| mate.set().as_ref() != Some(set)) {
+            let mut teammates = members.iter().flat_map(Member::teammates);
+            if let Some(stranger) = teammates.find(|teammate| teammate.set().as_ref() != Some(set))
+            {
                 let (name, team) = (&stranger.name, &set.layout.team);
                 return Err(RepositoriesProblem::NotInThisTeam { name, team }.into());
             }
@@ -202,10 +203,12 @@ impl<'t> Snapshot<'t> {
     /// Sorts members so that each comes behind those that it is after.
     pub fn in_order<'s>(&'s self, members: &[Member<'s>]) -> Result<Vec<Member<'s>>> {
         let first = self.team.first();
-        let order = self.first().in_order(&mates_in(members, first))?;
+        let order = self.first().in_order(&teammates_in(members, first))?;
         let mut sorted = members.to_vec();
         sorted.sort_by_cached_key(|member| {
-            let position = order.iter().position(|mate| mate.name == *member.name);
+            let position = order
+                .iter()
+                .position(|teammate| teammate.name == *member.name);
             position.unwrap_or(usize::MAX)
         });
         Ok(sorted)
@@ -217,14 +220,14 @@ impl<'t> Snapshot<'t> {
         let mut problems = Vec::new();
         for repository in self.team.present() {
             for member in members {
-                let mate = member.first();
-                let Some(seat) = &mate.seat else { continue };
+                let teammate = member.first();
+                let Some(seat) = &teammate.seat else { continue };
                 let Some(place) = seat.layout.repos.get(repository.id) else {
                     continue;
                 };
-                let path = seat::below(mate.home(), place);
-                if member.mate_in(repository).is_none() && path.join(".git").exists() {
-                    let away = mate.out().join(path.file_name().unwrap_or_default());
+                let path = seat::below(teammate.home(), place);
+                if member.teammate_in(repository).is_none() && path.join(".git").exists() {
+                    let away = teammate.out().join(path.file_name().unwrap_or_default());
                     let problem = RepositoriesProblem::WorktreeLost {
                         name: member.name,
                         left: Some([&path, &away]),

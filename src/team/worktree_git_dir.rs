@@ -27,8 +27,8 @@ impl WorktreeGitDir {
 
     /// Returns the reason that the worktree is locked with. Git writes it into the folder before
     /// anything else.
-    pub fn lock_reason(mate: &Worktree) -> String {
-        format!("teamtree {}", mate.id)
+    pub fn lock_reason(teammate: &Worktree) -> String {
+        format!("teamtree {}", teammate.id)
     }
 
     /// Returns the file that describes the teammate as it was made. `doctor` reads it if the state
@@ -37,18 +37,18 @@ impl WorktreeGitDir {
         self.note("teammate.json")
     }
 
-    pub fn mark(&self, mate: &impl serde::Serialize) -> Result<()> {
+    pub fn mark(&self, teammate: &impl serde::Serialize) -> Result<()> {
         disk::create_private_folder(&self.path.join(WorktreeGitDir::NOTES))?;
-        disk::write_json(&self.record(), mate)
+        disk::write_json(&self.record(), teammate)
     }
 
-    pub fn belongs_to(&self, mate: &Worktree) -> bool {
+    pub fn belongs_to(&self, teammate: &Worktree) -> bool {
         let reason = std::fs::read_to_string(self.path.join("locked"));
-        if reason.is_ok_and(|reason| reason.trim() == WorktreeGitDir::lock_reason(mate)) {
+        if reason.is_ok_and(|reason| reason.trim() == WorktreeGitDir::lock_reason(teammate)) {
             return true;
         }
         let recorded = disk::read_json::<Worktree>(&self.record());
-        matches!(recorded, Ok(Some(recorded)) if recorded.id == mate.id)
+        matches!(recorded, Ok(Some(recorded)) if recorded.id == teammate.id)
     }
 
     pub fn name(&self) -> String {

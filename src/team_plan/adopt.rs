@@ -48,7 +48,7 @@ impl Adoption {
             return refuse("it takes exactly one teammate's name");
         };
         match state.find(name) {
-            Some(mate) if *mate.path == **path => return Ok(None),
+            Some(teammate) if *teammate.path == **path => return Ok(None),
             Some(_) => return refuse(&format!("{name} has a worktree already")),
             None if repository.caller(state).is_some() => {
                 return refuse("only the lead can adopt one");
@@ -93,10 +93,10 @@ impl Adoption {
     }
 
     /// Moves a planned teammate into the worktree.
-    pub fn settle(&self, mate: &mut Teammate) {
-        mate.adopted_into = Some(mate.root().into());
-        mate.path = self.location.top.as_path().into();
-        mate.git_dir = Some(WorktreeGitDir::at(self.location.git_dir.clone()).name());
+    pub fn settle(&self, teammate: &mut Teammate) {
+        teammate.adopted_into = Some(teammate.root().into());
+        teammate.path = self.location.top.as_path().into();
+        teammate.git_dir = Some(WorktreeGitDir::at(self.location.git_dir.clone()).name());
     }
 }
 

@@ -22,9 +22,9 @@ impl TeamPlan<'_> {
         let mut specs = Vec::new();
         for (plan, state) in self.repositories.iter().zip(&mut states) {
             **state = plan.after.clone();
-            for (mate, member) in plan.teammates() {
+            for (teammate, member) in plan.teammates() {
                 specs.push(
-                    plan.spec_of(mate, member, state, setup)
+                    plan.spec_of(teammate, member, state, setup)
                         .in_repository(plan.repository)?,
                 );
             }
@@ -48,7 +48,10 @@ impl TeamPlan<'_> {
             Err(failure) => return Err(self.take_back(failure)),
         };
         for plan in &self.repositories {
-            let names: Vec<_> = plan.with(Change::Created).map(|mate| &mate.name).collect();
+            let names: Vec<_> = plan
+                .with(Change::Created)
+                .map(|teammate| &teammate.name)
+                .collect();
             if !names.is_empty() {
                 plan.repository
                     .log(&plan.before, log::Kind::Up, text::list(names));
@@ -86,7 +89,7 @@ impl RepoPlan<'_> {
     /// also records that the current run is at work on it.
     fn spec_of<'a>(
         &'a self,
-        mate: &Teammate,
+        teammate: &Teammate,
         member: &PlannedMember,
         state: &mut State,
         setup: &'a Setup,
@@ -97,11 +100,11 @@ impl RepoPlan<'_> {
                 tip: adoption.tip,
                 is_detached: adoption.branch.is_none(),
             },
-            (Change::Created, None) => self.source_of_new(mate)?,
+            (Change::Created, None) => self.source_of_new(teammate)?,
             (Change::Resumed, _) => Source::CutShort,
             (Change::Updated | Change::Unchanged, _) => Source::AlreadyThere,
         };
-        let recorded = state.worktree_mut(mate.id)?;
+        let recorded = state.worktree_mut(teammate.id)?;
         if !matches!(source, Source::AlreadyThere) {
             recorded.phase = recorded.phase.taken_over(self.repository.run()?);
         }
@@ -123,13 +126,14 @@ impl RepoPlan<'_> {
     }
 
     /// A teammate starts at the base, unless it takes on a branch that exists here or on the remote.
-    fn source_of_new(&self, mate: &Teammate) -> Result<Source<'static>> {
+    fn source_of_new(&self, teammate: &Teammate) -> Result<Source<'static>> {
         let (mut tip, mut upstream) = (self.base, None);
-        if mate.has_adopted_branch {
-            let (repo, branch) = (self.repository.git()?, mate.branch());
-            tip = mate.base;
-            if mate.makes_branch()
-                && let Some((place, remote_tip)) = on_remote(repo, &branch, mate.target.as_ref())?
+        if teammate.has_adopted_branch {
+            let (repo, branch) = (self.repository.git()?, teammate.branch());
+            tip = teammate.base;
+            if teammate.makes_branch()
+                && let Some((place, remote_tip)) =
+                    on_remote(repo, &branch, teammate.target.as_ref())?
             {
                 (tip, upstream) = (remote_tip, Some(place));
             }
@@ -156,7 +160,7 @@ impl RepoPlan<'_> {
         // repository keeps no reflogs.
         let targets: BTreeSet<_> = self
             .teammates()
-            .filter_map(|(mate, _)| mate.target.as_ref())
+            .filter_map(|(teammate, _)| teammate.target.as_ref())
             .collect();
         for target in targets {
             if repo.tip(target)?.is_some() && repo.reflog_length(target)? == 0 {
@@ -186,8 +190,8 @@ impl RepoPlan<'_> {
         {
             state.set_team_settings(old.clone());
         }
-        let ready = state.teammates().filter(|mate| mate.is_ready());
-        let targets: BTreeSet<_> = ready.map(|mate| mate.target.clone()).collect();
+        let ready = state.teammates().filter(|teammate| teammate.is_ready());
+        let targets: BTreeSet<_> = ready.map(|teammate| teammate.target.clone()).collect();
         for target in &targets {
             state.rank(target)?;
         }

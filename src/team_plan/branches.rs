@@ -32,7 +32,7 @@ pub fn check_request(state: &State, request: &Request) -> Result<()> {
 pub fn assign(
     repository: &Repository,
     state: &State,
-    mate: &mut Teammate,
+    teammate: &mut Teammate,
     typed: Option<&Branch>,
     adoption: Option<&Adoption>,
 ) -> Result<()> {
@@ -41,22 +41,25 @@ pub fn assign(
         .or(typed);
     let branch = &match typed {
         Some(typed) => typed.clone(),
-        None => with_user(repository, state.settings(mate).branch_of(&mate.name))?,
+        None => with_user(
+            repository,
+            state.settings(teammate).branch_of(&teammate.name),
+        )?,
     };
-    if typed.is_none() && adoption.is_none() && *branch == mate.name.branch() {
+    if typed.is_none() && adoption.is_none() && *branch == teammate.name.branch() {
         return Ok(());
     }
     let repo = repository.git()?;
     repo.check_branch_name(branch)?;
     repo.check_branch_spelling(branch)?;
-    if let Some(why) = why_not_allowed(repo, state, mate, branch)? {
+    if let Some(why) = why_not_allowed(repo, state, teammate, branch)? {
         return Err(RemoteProblem::BranchNotAllowed { branch, why }.into());
     }
-    match repo.use_of(branch, &[&mate.lead])? {
+    match repo.use_of(branch, &[&teammate.lead])? {
         BranchUse::Free => {}
-        BranchUse::CheckedOut(checkout) if checkout.top == *mate.path => {}
+        BranchUse::CheckedOut(checkout) if checkout.top == *teammate.path => {}
         BranchUse::CheckedOut(checkout) if checkout.git_dir != checkout.common => {
-            let (name, path) = (&mate.name, &checkout.top);
+            let (name, path) = (&teammate.name, &checkout.top);
             return Err(StartProblem::BranchInWorktree { name, branch, path }.into());
         }
         _ => {
@@ -64,12 +67,12 @@ pub fn assign(
             return Err(RemoteProblem::BranchNotAllowed { branch, why }.into());
         }
     }
-    mate.branch_name = Some(branch.clone());
+    teammate.branch_name = Some(branch.clone());
 
     let local_tip = adoption.map(|adoption| adoption.tip).or(repo.tip(branch)?);
     // A name from the team file may well be a colleague's too, so only a typed one is looked for.
     let remote = if typed.is_some() {
-        on_remote(repo, branch, mate.target.as_ref())?
+        on_remote(repo, branch, teammate.target.as_ref())?
     } else {
         None
     };
@@ -77,23 +80,23 @@ pub fn assign(
         return Ok(());
     };
     if let Some((place, remote_tip)) = remote
-        && mate.ships_by_push()
+        && teammate.ships_by_push()
         && repo.contains(remote_tip, tip)?
-        && !repo.contains(mate.base, remote_tip)?
+        && !repo.contains(teammate.base, remote_tip)?
     {
-        let pull_request = adopted_pull_request(repo, place, mate.base, remote_tip)?;
-        mate.pull_requests.push(pull_request);
+        let pull_request = adopted_pull_request(repo, place, teammate.base, remote_tip)?;
+        teammate.pull_requests.push(pull_request);
     }
-    let forks = repo.merge_bases(mate.base, tip)?;
-    mate.base = *forks
+    let forks = repo.merge_bases(teammate.base, tip)?;
+    teammate.base = *forks
         .first()
-        .ok_or_else(|| repo.unrelated(mate.base, tip))?;
-    let base = mate.base;
-    for import in &mut mate.imports {
+        .ok_or_else(|| repo.unrelated(teammate.base, tip))?;
+    let base = teammate.base;
+    for import in &mut teammate.imports {
         import.commit = base;
     }
-    mate.has_adopted_branch = true;
-    if let Phase::Creating { makes_branch, .. } = &mut mate.phase {
+    teammate.has_adopted_branch = true;
+    if let Phase::Creating { makes_branch, .. } = &mut teammate.phase {
         *makes_branch =
             local_tip.is_none() || adoption.is_some_and(|adoption| adoption.branch.is_none());
     }
@@ -174,15 +177,15 @@ pub fn on_remote(
 fn why_not_allowed(
     repo: &Repo,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     branch: &Branch,
 ) -> Result<Option<&'static str>> {
     let mut targets: Vec<Branch> = state
         .teammates()
-        .chain([mate])
+        .chain([teammate])
         .filter_map(|teammate| teammate.target.clone())
         .collect();
-    if let Some(target) = &mate.target {
+    if let Some(target) = &teammate.target {
         targets.extend(repo.remote_of(target)?.map(|remote| remote.branch));
     }
     let case = repo.case_of_branches()?;
@@ -229,18 +232,18 @@ pub fn target_behind_hint(repo: &Repo, lead: &Location, into: &Branch) -> Result
 }
 
 /// Points out a branch that has a new teammate's name. Other tools would have checked that out.
-pub fn same_name_hint(repo: &Repo, mate: &Teammate) -> Result<Option<Hint>> {
-    let name = &mate.name;
+pub fn same_name_hint(repo: &Repo, teammate: &Teammate) -> Result<Option<Hint>> {
+    let name = &teammate.name;
     let branch = &Branch::new(name.as_str());
-    let is_chosen = mate.has_adopted_branch || mate.branch() == *branch;
-    if is_chosen || mate.seat.is_some() || mate.target.as_ref() == Some(branch) {
+    let is_chosen = teammate.has_adopted_branch || teammate.branch() == *branch;
+    if is_chosen || teammate.seat.is_some() || teammate.target.as_ref() == Some(branch) {
         return Ok(None);
     }
     let exists = repo.tip(branch)?.is_some()
         || repo
             .tip(&Branch::remote(&format!("origin/{name}")))?
             .is_some();
-    if !exists || !matches!(repo.use_of(branch, &[&mate.lead])?, BranchUse::Free) {
+    if !exists || !matches!(repo.use_of(branch, &[&teammate.lead])?, BranchUse::Free) {
         return Ok(None);
     }
     let text =

@@ -81,22 +81,22 @@ fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
     };
     let movable = movable_changes(plan);
     let mut handovers = Vec::new();
-    for (mate, _) in plan.teammates() {
-        let tip = repo.tip(&mate.branch())?.unwrap_or(mate.base);
-        let has_worktree = disk::exists(&mate.path.join(".git"));
+    for (teammate, _) in plan.teammates() {
+        let tip = repo.tip(&teammate.branch())?.unwrap_or(teammate.base);
+        let has_worktree = disk::exists(&teammate.path.join(".git"));
         let mut teammates_changes = Vec::new();
         if has_worktree {
-            let WorktreeGitDir { path: git_dir } = repository.git_dir_of(mate)?;
-            let status = repo.status(&mate.path, &git_dir, Extent::Everything)?;
+            let WorktreeGitDir { path: git_dir } = repository.git_dir_of(teammate)?;
+            let status = repo.status(&teammate.path, &git_dir, Extent::Everything)?;
             teammates_changes.extend(status.changes.into_iter().map(|change| change.path));
         }
         let mut paths = Vec::new();
-        for &path in movable.iter().filter(|path| goes_to(plan, mate, path)) {
+        for &path in movable.iter().filter(|path| goes_to(plan, teammate, path)) {
             let version = repo.file_entry(head, path)?;
             let overlaps = |other: &RepoPath| other.covers(path) || path.covers(other);
             // A sparse worktree may lack a tracked file, and any may have an ignored one there.
             let is_file =
-                disk::metadata_in(&mate.path, path)?.is_some_and(|metadata| !metadata.is_dir());
+                disk::metadata_in(&teammate.path, path)?.is_some_and(|metadata| !metadata.is_dir());
             let is_as_committed = !has_worktree || is_file == version.is_some();
             if version == repo.file_entry(tip, path)?
                 && is_as_committed
@@ -106,7 +106,7 @@ fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
             }
         }
         if !paths.is_empty() {
-            let name = mate.name.clone();
+            let name = teammate.name.clone();
             handovers.push(Handover {
                 repository: repository.id,
                 name,
@@ -118,12 +118,12 @@ fn deal(repository: &Repository, plan: &RepoPlan) -> Result<Vec<Handover>> {
     Ok(handovers)
 }
 
-fn goes_to(plan: &RepoPlan, mate: &Teammate, path: &RepoPath) -> bool {
-    let policy = plan.after.policy(&mate.target);
-    let takes_all = plan.members.len() == 1 && !mate.rights.has_patterns();
+fn goes_to(plan: &RepoPlan, teammate: &Teammate, path: &RepoPath) -> bool {
+    let policy = plan.after.policy(&teammate.target);
+    let takes_all = plan.members.len() == 1 && !teammate.rights.has_patterns();
     match policy.holder(path) {
-        _ if mate.rights.mode == Mode::ReadOnly => false,
-        Holder::Teammate(owner, _) => *owner == mate.name,
+        _ if teammate.rights.mode == Mode::ReadOnly => false,
+        Holder::Teammate(owner, _) => *owner == teammate.name,
         Holder::Shared(_) | Holder::Nobody => takes_all,
     }
 }
@@ -154,11 +154,11 @@ fn move_changes(
             state.grant(&taken.name, free, Origin::Written)?;
             Ok(state.clone())
         })?;
-        let mate = state.get(&taken.name)?;
+        let teammate = state.get(&taken.name)?;
         let rescue = handover::take(
             repository,
             &state,
-            mate,
+            teammate,
             (head, &staged),
             &taken.paths,
             operation,
@@ -167,7 +167,7 @@ fn move_changes(
         let detail = format!(
             "{} taken from the lead for {}",
             text::list(&taken.paths),
-            mate.name
+            teammate.name
         );
         repository.log(&state, log::Kind::Rescue, detail);
         Ok(())

@@ -21,18 +21,21 @@ pub fn has_new_duties(old: &Teammate, new: &Teammate) -> bool {
 /// Refuses a pattern that lies within another's claim. Claims outrank it, so it would give nothing.
 pub fn check_unclaimed(
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     pattern: &Pattern,
     search: &mut Search,
 ) -> Result<()> {
-    if mate.rights.mode != Mode::Write || pattern.excludes() {
+    if teammate.rights.mode != Mode::Write || pattern.excludes() {
         return Ok(());
     }
-    for other in state.peers(&mate.target).filter(|peer| peer.id != mate.id) {
+    for other in state
+        .peers(&teammate.target)
+        .filter(|peer| peer.id != teammate.id)
+    {
         for claim in &other.rights.claims {
             if search.is_inside(pattern, &claim.pattern)? {
                 let problem = StartProblem::PatternWithinClaim {
-                    name: &mate.name,
+                    name: &teammate.name,
                     pattern,
                     other: &other.name,
                     claim: &claim.pattern,
@@ -60,22 +63,22 @@ pub fn check_caller(
         return refuse("deal files out");
     }
     let mut search = Search::new(before.case);
-    for mate in planned {
-        let name = &mate.name;
-        if let Some(old) = before.by_id(mate.id) {
-            if has_new_duties(old, mate) || matches!(request.setup, Setup::Command(_)) {
+    for teammate in planned {
+        let name = &teammate.name;
+        if let Some(old) = before.by_id(teammate.id) {
+            if has_new_duties(old, teammate) || matches!(request.setup, Setup::Command(_)) {
                 return refuse(&format!("change {name}"));
             }
             continue;
         }
-        if mate.rights.mode != Mode::Write {
+        if teammate.rights.mode != Mode::Write {
             continue;
         }
         if caller.rights.mode != Mode::Write {
             return refuse(&format!("start {name}, who writes"));
         }
-        let policy = before.policy(&mate.target);
-        for pattern in mate
+        let policy = before.policy(&teammate.target);
+        for pattern in teammate
             .rights
             .owns
             .iter()
@@ -93,9 +96,9 @@ pub fn check_caller(
 /// Returns a hint for each variable with the port of a teammate that is not up.
 ///
 /// If the team file lists teammates and the name is not among them, it is a typo, and an error.
-pub fn check_ports(state: &State, mate: &Teammate, roles: &Roles) -> Result<Vec<Hint>> {
+pub fn check_ports(state: &State, teammate: &Teammate, roles: &Roles) -> Result<Vec<Hint>> {
     let mut hints = Vec::new();
-    for (variable, template) in mate.templates(state) {
+    for (variable, template) in teammate.templates(state) {
         for name in &config::teammates_in(template) {
             if state.find(name).is_some() {
                 continue;

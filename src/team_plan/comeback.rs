@@ -23,7 +23,7 @@ use crate::text;
 pub struct Comeback<'a> {
     pub repository: &'a Repository,
     pub rescue: &'a Rescue,
-    pub mate: Teammate,
+    pub teammate: Teammate,
     pub hints: Vec<String>,
     branch_tip: Oid,
     /// The commit to check out. It differs from `branch_tip` if the worktree was off its branch.
@@ -57,15 +57,17 @@ pub fn bring_back<'a>(
     let mut carry_groups = Vec::new();
     for (number, comeback) in comebacks.iter().enumerate() {
         let Comeback {
-            repository, mate, ..
+            repository,
+            teammate,
+            ..
         } = comeback;
         if !comebacks[..number]
             .iter()
             .any(|earlier| earlier.carries_same_as(comeback))
         {
-            let settings = states[repository.id].settings(mate).clone();
-            let lead = leads.of(repository, mate)?;
-            let carry_plan: CarryPlan = lead.plan_carry_for(mate, &settings.carry)?;
+            let settings = states[repository.id].settings(teammate).clone();
+            let lead = leads.of(repository, teammate)?;
+            let carry_plan: CarryPlan = lead.plan_carry_for(teammate, &settings.carry)?;
             carry_groups.push((comeback, lead, carry_plan, settings));
         }
     }
@@ -77,7 +79,7 @@ pub fn bring_back<'a>(
         {
             specs.push(WorktreeSpec {
                 repository: comeback.repository,
-                worktree: comeback.mate.worktree.clone(),
+                worktree: comeback.teammate.worktree.clone(),
                 source: Source::New {
                     branch_tip: comeback.branch_tip,
                     commit: comeback.commit,
@@ -104,17 +106,17 @@ pub fn bring_back<'a>(
     for Comeback {
         repository,
         rescue,
-        mate,
+        teammate,
         ..
     } in &comebacks
     {
         // The work is back even if the record of its agent cannot be read.
-        if let Some(restored) = now.state(repository).by_id(mate.id)
+        if let Some(restored) = now.state(repository).by_id(teammate.id)
             && let Ok(git_dir) = repository.git_dir_of(restored)
         {
             let _ = AgentRecord::restore(&rescue.git_dir(&repository.store), &git_dir);
         }
-        let detail = format!("{} from {}", mate.name, rescue.id);
+        let detail = format!("{} from {}", teammate.name, rescue.id);
         repository.store.log(log::Kind::Restore, None, detail);
     }
     // Work always comes back. If another clone has taken its files meanwhile, `push` refuses.
@@ -138,13 +140,13 @@ impl<'a> Comeback<'a> {
     /// Tells whether both get the same carried files and settings.
     fn carries_same_as(&self, other: &Comeback) -> bool {
         let key = |comeback: &Comeback| {
-            let mate = &comeback.mate;
+            let teammate = &comeback.teammate;
             (
                 comeback.repository.id,
-                mate.team.clone(),
-                mate.lead.clone(),
-                mate.carries,
-                mate.follows_guess,
+                teammate.team.clone(),
+                teammate.lead.clone(),
+                teammate.carries,
+                teammate.follows_guess,
             )
         };
         key(self) == key(other)
@@ -176,39 +178,40 @@ impl<'a> Comeback<'a> {
         let rescued_tip = rescue.tip.or(rescue.head).unwrap_or(rescue.teammate.base);
         let kept_tip = kept_branch_tip(repository, rescue, rescued_tip)?;
 
-        let mut mate = rescue.teammate.clone();
-        mate.id = Id::random();
-        mate.git_dir = None;
+        let mut teammate = rescue.teammate.clone();
+        teammate.id = Id::random();
+        teammate.git_dir = None;
         // The other teammates may have made a combined push without this one's work since. That
         // must not look as if a reviewer had taken the work out.
-        mate.pull_requests.retain(|pull_request| {
+        teammate.pull_requests.retain(|pull_request| {
             pull_request.combined.is_none() || pull_request.state == PullRequestState::Merged
         });
-        mate.pushing = None;
-        mate.phase = Phase::Creating {
+        teammate.pushing = None;
+        teammate.phase = Phase::Creating {
             by,
             makes_branch: kept_tip.is_none(),
         };
 
-        follow_lead(repository, before, rescue, &mut mate)?;
+        follow_lead(repository, before, rescue, &mut teammate)?;
         let mut hints = Vec::new();
-        if mate.has_numbered_folder() && !task_folders::is_free(before, &mate.path) {
+        if teammate.has_numbered_folder() && !task_folders::is_free(before, &teammate.path) {
             hints.push(format!(
                 "Another task has {} now. If a restored file names that folder, change it.",
-                mate.path
+                teammate.path
             ));
-            mate.path = task_folders::choose(&repository.store, before, mate.root())?.into();
+            teammate.path =
+                task_folders::choose(&repository.store, before, teammate.root())?.into();
         }
-        if before.worktrees().any(|other| other.port == mate.port) {
-            mate.port = free_port(
-                &mate.lead_folder(),
+        if before.worktrees().any(|other| other.port == teammate.port) {
+            teammate.port = free_port(
+                &teammate.lead_folder(),
                 before.worktrees().map(|other| other.port),
             );
         }
-        checkout::check_free(repository, before, &mate)
+        checkout::check_free(repository, before, &teammate)
             .map_err(|error| error.hint(where_files_are.clone()))?;
-        hints.extend(drop_lapsed_claims(before, rescue, &mut mate)?);
-        let after = state_with(repository, before, rescue, &mate).map_err(|error| {
+        hints.extend(drop_lapsed_claims(before, rescue, &mut teammate)?);
+        let after = state_with(repository, before, rescue, &teammate).map_err(|error| {
             let make_room = "Clean up the teammate that has taken its place, and run this again.";
             error.without_hints().hint(make_room).hint(where_files_are)
         })?;
@@ -222,7 +225,7 @@ impl<'a> Comeback<'a> {
         Ok(Comeback {
             repository,
             rescue,
-            mate,
+            teammate,
             branch_tip,
             commit: head_off_branch.unwrap_or(branch_tip),
             hints,
@@ -235,25 +238,25 @@ fn follow_lead(
     repository: &Repository,
     state: &State,
     rescue: &Rescue,
-    mate: &mut Teammate,
+    teammate: &mut Teammate,
 ) -> Result<()> {
     let name = &rescue.teammate.name;
     if let Some(set) = &repository.set
-        && mate.set().as_ref() != Some(set)
+        && teammate.set().as_ref() != Some(set)
     {
         let root = Root::beside_folder(&set.folder(), &rescue.team_settings.settings)?;
-        mate.path = root.path.join(name.as_str()).into();
-        mate.lead = repository.here.top.clone().into();
+        teammate.path = root.path.join(name.as_str()).into();
+        teammate.lead = repository.here.top.clone().into();
         // The team may have other repositories by now.
-        if let Some(seat) = mate.seat.take() {
-            mate.take_seat(set.seat(repository.id, seat.home));
+        if let Some(seat) = teammate.seat.take() {
+            teammate.take_seat(set.seat(repository.id, seat.home));
         }
-    } else if repository.lead_of(mate).is_err() {
+    } else if repository.lead_of(teammate).is_err() {
         let lead = repository.lead(state)?;
         let root = Root::choose(&lead, &rescue.team_settings.settings)?;
-        mate.path = root.path.join(name.as_str()).into();
-        mate.adopted_into = None;
-        mate.lead = lead.top.into();
+        teammate.path = root.path.join(name.as_str()).into();
+        teammate.adopted_into = None;
+        teammate.lead = lead.top.into();
     }
     Ok(())
 }
@@ -276,8 +279,12 @@ fn kept_branch_tip(
 }
 
 /// Drops the claims on files that newer teammates own, and returns a hint for each.
-fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Result<Vec<String>> {
-    let policy = state.policy(&mate.target);
+fn drop_lapsed_claims(
+    state: &State,
+    rescue: &Rescue,
+    teammate: &mut Teammate,
+) -> Result<Vec<String>> {
+    let policy = state.policy(&teammate.target);
     let mut search = Search::new(state.case);
     let is_newer = |other: &Name| {
         state
@@ -285,13 +292,13 @@ fn drop_lapsed_claims(state: &State, rescue: &Rescue, mate: &mut Teammate) -> Re
             .is_some_and(|found| found.created > rescue.time)
     };
     let mut hints = Vec::new();
-    for claim in std::mem::take(&mut mate.rights.claims) {
+    for claim in std::mem::take(&mut teammate.rights.claims) {
         let pattern = &claim.pattern;
         match policy.find_owned(&mut search, pattern, is_newer)? {
             Some((owner, path)) => hints.push(format!(
                 "Its claim on `{pattern}` has lapsed, since {owner} now owns {path}."
             )),
-            None => mate.rights.claims.push(claim),
+            None => teammate.rights.claims.push(claim),
         }
     }
     Ok(hints)
@@ -302,23 +309,23 @@ fn state_with(
     repository: &Repository,
     before: &State,
     rescue: &Rescue,
-    mate: &Teammate,
+    teammate: &Teammate,
 ) -> Result<State> {
     let mut after = before.clone();
-    let known = after.find_team_settings(&mate.team, &mate.lead);
+    let known = after.find_team_settings(&teammate.team, &teammate.lead);
     let team_settings = known.unwrap_or(&rescue.team_settings).clone();
     after.set_team_settings(TeamSettings {
-        lead: mate.lead.clone(),
+        lead: teammate.lead.clone(),
         guess: team_settings
             .guess
             .clone()
             .or(rescue.team_settings.guess.clone()),
         ..team_settings
     });
-    after.teammates.push(mate.clone());
-    after.rank(&mate.target)?;
+    after.teammates.push(teammate.clone());
+    after.rank(&teammate.target)?;
     // This fails if `after` now has a cycle.
-    after.before(mate)?;
-    check_nothing_stranded(repository, before, &after, &[&mate.target])?;
+    after.before(teammate)?;
+    check_nothing_stranded(repository, before, &after, &[&teammate.target])?;
     Ok(after)
 }

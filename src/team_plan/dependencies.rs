@@ -14,12 +14,12 @@ use crate::tools;
 use crate::{command, text};
 
 pub(super) fn hint(repo: &Repo, plan: &RepoPlan) -> Result<Option<Hint>> {
-    let mut mates: Vec<_> = plan.with(Change::Created).collect();
-    mates.retain(|mate| {
-        mate.adopted_into.is_none()
-            && mate.runs_commands
-            && tasks::setup_of(mate, &plan.settings).is_none()
-            && !matches!(crate::checkout::home::setup_of(mate), Ok(Some(_)))
+    let mut teammates: Vec<_> = plan.with(Change::Created).collect();
+    teammates.retain(|teammate| {
+        teammate.adopted_into.is_none()
+            && teammate.runs_commands
+            && tasks::setup_of(teammate, &plan.settings).is_none()
+            && !matches!(crate::checkout::home::setup_of(teammate), Ok(Some(_)))
     });
     let top = &plan.team_settings.lead;
     let holds_packages = |folder: &RepoPath| tools::holds_dependencies(&top.join(folder));
@@ -31,13 +31,14 @@ pub(super) fn hint(repo: &Repo, plan: &RepoPlan) -> Result<Option<Hint>> {
     missing.sort();
     missing.dedup();
     missing.retain(|folder| holds_packages(folder) && !plan.carry_plan.items.contains_key(folder));
-    if mates.is_empty() || missing.is_empty() {
+    if teammates.is_empty() || missing.is_empty() {
         return Ok(None);
     }
     let lack = format!("A new worktree has no {}", text::list(missing));
     let hint = match project::install_command(top, &repo.files(plan.base)?) {
         Some(install) => {
-            let up = command!["teamtree", "up"].args(mates.iter().map(|mate| &mate.name));
+            let up =
+                command!["teamtree", "up"].args(teammates.iter().map(|teammate| &teammate.name));
             Hint::run(
                 format!("{lack}. To install the dependencies"),
                 up.args(["--setup", &install]),

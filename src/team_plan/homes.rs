@@ -46,7 +46,7 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
         file => file.unwrap_or_default(),
     };
     let folder = set.folder();
-    let mates: Vec<&Teammate> = now
+    let teammates: Vec<&Teammate> = now
         .repositories()
         .flat_map(|(_, state)| state.team(&repository.label))
         .collect();
@@ -55,18 +55,18 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
         && !file.repos.is_empty()
         && request.repos.is_empty()
         && RepoSet::declared(&folder, &file.repos, &repository.label)?.leads() != set.leads();
-    if let Some(mate) = mates
+    if let Some(teammate) = teammates
         .iter()
-        .find(|mate| is_changed || mate.set().as_ref() != Some(set))
+        .find(|teammate| is_changed || teammate.set().as_ref() != Some(set))
     {
-        let from = &mate.lead_folder();
+        let from = &teammate.lead_folder();
         return Err(RepositoriesProblem::RepositoriesChanged { from }.into());
     }
     let mut names: Vec<&Name> = request.teammates.iter().map(|(name, _)| name).collect();
     names.extend(file.teammates.keys());
-    names.extend(mates.iter().map(|mate| &mate.name));
+    names.extend(teammates.iter().map(|teammate| &teammate.name));
     let root = Root::beside_folder(&folder, &Settings::from(&file))?.path;
-    let homes = choose_homes(now, &mates, &names, &folder, &root);
+    let homes = choose_homes(now, &teammates, &names, &folder, &root);
 
     let owned =
         |(name, typed): &(Name, Vec<String>)| Ok((name.clone(), split::split_owned(set, typed)?));
@@ -118,11 +118,14 @@ fn choose_homes(
         if homes.contains_key(name) {
             continue;
         }
-        let home = match existing.iter().find(|mate| mate.name == *name) {
-            Some(mate) => Home {
-                root: mate.root().to_owned(),
-                id: mate.seat.as_ref().map_or_else(Id::random, |seat| seat.home),
-                port: mate.port,
+        let home = match existing.iter().find(|teammate| teammate.name == *name) {
+            Some(teammate) => Home {
+                root: teammate.root().to_owned(),
+                id: teammate
+                    .seat
+                    .as_ref()
+                    .map_or_else(Id::random, |seat| seat.home),
+                port: teammate.port,
             },
             None => Home {
                 root: root.to_owned(),

@@ -54,7 +54,7 @@ pub fn team_settings(
     lead: &Path,
 ) -> Result<(TeamSettings, Roles)> {
     let caller = repository.caller(state);
-    let callers_team_settings = caller.map(|mate| state.team_settings(mate));
+    let callers_team_settings = caller.map(|teammate| state.team_settings(teammate));
     let known = state
         .find_team_settings(&team, lead)
         .or(callers_team_settings);

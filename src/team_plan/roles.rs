@@ -35,15 +35,15 @@ pub fn roster(
     if roster.is_empty() {
         let existing = state
             .team(&team_settings.team)
-            .filter(|mate| mate.lead == team_settings.lead);
-        roster.extend(existing.map(|mate| (mate.name.clone(), Vec::new())));
+            .filter(|teammate| teammate.lead == team_settings.lead);
+        roster.extend(existing.map(|teammate| (teammate.name.clone(), Vec::new())));
     }
     if roster.is_empty() {
         return Err(StartProblem::NoTeammateNamed.into());
     }
     let others = state
         .teammates()
-        .filter(|mate| !roster.contains_key(&mate.name));
+        .filter(|teammate| !roster.contains_key(&teammate.name));
     let total = roster.len() + others.count();
     if total > limits::TEAMMATES {
         return Err(StartProblem::TooManyTeammates { total }.into());
@@ -52,48 +52,48 @@ pub fn roster(
 }
 
 /// Applies what has changed in the teammate's role since the last `up`, and leaves the rest.
-pub fn apply_role(mate: &mut Teammate, role: &TeammateConfig, reader: &Reader) -> Result<()> {
-    let old = mate.declared.replace(role.into()).unwrap_or_default();
+pub fn apply_role(teammate: &mut Teammate, role: &TeammateConfig, reader: &Reader) -> Result<()> {
+    let old = teammate.declared.replace(role.into()).unwrap_or_default();
     if role.owns != old.owns {
-        mate.rights.owns = reader.parse_all(&role.owns, &mate.rights.owns)?;
+        teammate.rights.owns = reader.parse_all(&role.owns, &teammate.rights.owns)?;
     }
     if role.mode != old.mode {
-        mate.rights.mode = role.mode;
+        teammate.rights.mode = role.mode;
     }
     if role.after != old.after {
-        mate.after = role.after.clone();
+        teammate.after = role.after.clone();
     }
     if role.sparse != old.sparse {
-        add_sparse_folders(mate, &role.sparse, reader)?;
+        add_sparse_folders(teammate, &role.sparse, reader)?;
     }
     if role.setup != old.setup {
-        mate.setup = role.setup.clone();
+        teammate.setup = role.setup.clone();
     }
     Ok(())
 }
 
 /// Applies the command line, which outranks the team file.
 pub fn apply_request(
-    mate: &mut Teammate,
+    teammate: &mut Teammate,
     request: &Request,
     roster: &Roster,
     reader: &Reader,
 ) -> Result<()> {
-    let patterns = &roster[&mate.name];
+    let patterns = &roster[&teammate.name];
     if !patterns.is_empty() {
-        mate.rights.owns = reader.parse_all(patterns, &mate.rights.owns)?;
+        teammate.rights.owns = reader.parse_all(patterns, &teammate.rights.owns)?;
     }
-    add_sparse_folders(mate, &request.sparse, reader)?;
+    add_sparse_folders(teammate, &request.sparse, reader)?;
     if let Some(mode) = request.mode {
-        mate.rights.mode = mode;
+        teammate.rights.mode = mode;
     }
     if !request.after.is_empty() {
         let mut after = request.after.clone();
         // `up api tests --after api` means only that tests is after api.
         if roster.len() > 1 {
-            after.retain(|first| *first != mate.name);
+            after.retain(|first| *first != teammate.name);
         }
-        mate.after = after;
+        teammate.after = after;
     }
     match &request.setup {
         // With several repositories, the command is for the team's folder.
@@ -103,19 +103,19 @@ pub fn apply_request(
                 .as_ref()
                 .is_some_and(|share| !share.is_teams_folder) => {}
         Setup::Command(script) => {
-            mate.setup = Some(script.clone());
-            mate.runs_commands = true;
+            teammate.setup = Some(script.clone());
+            teammate.runs_commands = true;
         }
-        Setup::Skip if !mate.is_ready() => mate.runs_commands = false,
+        Setup::Skip if !teammate.is_ready() => teammate.runs_commands = false,
         _ => {}
     }
     Ok(())
 }
 
 /// Makes a new teammate sparse, or widens one that is. A whole worktree is never cut down.
-fn add_sparse_folders(mate: &mut Teammate, typed: &[String], reader: &Reader) -> Result<()> {
+fn add_sparse_folders(teammate: &mut Teammate, typed: &[String], reader: &Reader) -> Result<()> {
     let is_whole_already =
-        (mate.is_ready() || mate.adopted_into.is_some()) && mate.sparse.is_empty();
+        (teammate.is_ready() || teammate.adopted_into.is_some()) && teammate.sparse.is_empty();
     for typed in typed {
         let pattern = reader.parse(typed)?;
         let folders = pattern.whole_folders().unwrap_or_default();
@@ -131,8 +131,8 @@ fn add_sparse_folders(mate: &mut Teammate, typed: &[String], reader: &Reader) ->
             .into());
         }
         for folder in folders {
-            if !is_whole_already && !mate.sparse.contains(&folder) {
-                mate.sparse.push(folder);
+            if !is_whole_already && !teammate.sparse.contains(&folder) {
+                teammate.sparse.push(folder);
             }
         }
     }
@@ -147,7 +147,7 @@ pub fn deal(state: &mut State, names: &[&Name], pattern: &Pattern, reader: &Read
     let writes = |name: &&Name| {
         state
             .find(name)
-            .is_some_and(|mate| mate.rights.mode == Mode::Write)
+            .is_some_and(|teammate| teammate.rights.mode == Mode::Write)
     };
     let writers: Vec<&Name> = names.iter().copied().filter(writes).collect();
     let first = writers.first().ok_or(StartProblem::SplitWithoutWriter)?;

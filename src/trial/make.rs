@@ -95,19 +95,19 @@ fn model_in<'m>(
     }
     state
         .team(&model.team)
-        .min_by_key(|mate| mate.name != model.name)
+        .min_by_key(|teammate| teammate.name != model.name)
 }
 
 /// Returns the tip of the named teammate's branch, or that of the target if it has none here.
-fn usual_commit(repository: &Repository, mate: &Teammate, name: &Name) -> Result<Oid> {
-    let branch = if mate.name == *name {
-        Some(mate.branch())
+fn usual_commit(repository: &Repository, teammate: &Teammate, name: &Name) -> Result<Oid> {
+    let branch = if teammate.name == *name {
+        Some(teammate.branch())
     } else {
-        mate.target.clone()
+        teammate.target.clone()
     };
     match branch {
-        Some(branch) => Ok(repository.git()?.tip(&branch)?.unwrap_or(mate.base)),
-        None => Ok(mate.base),
+        Some(branch) => Ok(repository.git()?.tip(&branch)?.unwrap_or(teammate.base)),
+        None => Ok(teammate.base),
     }
 }
 

@@ -213,8 +213,8 @@ pub fn remove_unneeded(team: &Team) -> Result<Vec<Error>> {
 fn unneeded(state: &State) -> Vec<&Worktree> {
     let is_needed = |trial: &Worktree| {
         let is_private = root_above_private(trial).is_some();
-        let uses = |mate: &Teammate| {
-            mate.lead == trial.lead && (!is_private || mate.out() == trial.root())
+        let uses = |teammate: &Teammate| {
+            teammate.lead == trial.lead && (!is_private || teammate.out() == trial.root())
         };
         state.team(&trial.team).any(uses)
     };

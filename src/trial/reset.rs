@@ -157,7 +157,7 @@ impl TrialWorktree<'_> {
         let state = self.repository.store.read()?;
         tips.dedup();
         let keeper = self.repository.git()?.octopus_commit(&tips)?;
-        let rescue = Rescue::of_files(self.repository, &state, &status.mate, keeper, paths)?;
+        let rescue = Rescue::of_files(self.repository, &state, &status.teammate, keeper, paths)?;
         let folder = text::path(&rescue.folder(&self.repository.store));
         let note = format!("changes made in {} went to {folder}", self.worktree.name);
         self.repository

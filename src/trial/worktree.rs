@@ -151,8 +151,8 @@ impl<'a> TrialWorktree<'a> {
     }
 
     pub(super) fn status(&self) -> Result<WorktreeStatus> {
-        let mate = Teammate::new(self.worktree.clone());
-        Ok(safety::look(self.repository, &[&mate], Callers::Count)?.swap_remove(0))
+        let teammate = Teammate::new(self.worktree.clone());
+        Ok(safety::look(self.repository, &[&teammate], Callers::Count)?.swap_remove(0))
     }
 
     /// Gives the worktree exactly the files of `commit`, besides what `setup` made and the caches.

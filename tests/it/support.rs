@@ -224,7 +224,7 @@ impl Sandbox {
             .as_array()
             .unwrap()
             .iter()
-            .find(|mate| mate["name"] == name)
+            .find(|teammate| teammate["name"] == name)
             .unwrap()
             .clone()
     }

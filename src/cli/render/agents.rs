@@ -353,7 +353,7 @@ pub fn up_if_changed(page: &mut Page, report: &up::Report) {
     if report
         .teammates
         .iter()
-        .any(|mate| mate.change != up::Change::Unchanged)
+        .any(|teammate| teammate.change != up::Change::Unchanged)
     {
         report.render(page);
     }
@@ -367,7 +367,7 @@ pub fn after_session(page: &mut Page, report: &cleanup::Report) {
     let Some(kept) = report
         .teammates
         .iter()
-        .find(|mate| mate.action == Action::Keep)
+        .find(|teammate| teammate.action == Action::Keep)
     else {
         return;
     };

@@ -141,8 +141,13 @@ impl Render for crate::ops::try_out::Report {
 
 impl Render for crate::ops::push::Report {
     fn render(&self, page: &mut Page) {
-        for mate in &self.teammates {
-            show_committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+        for teammate in &self.teammates {
+            show_committed(
+                page,
+                self.dry_run,
+                &teammate.identity.name,
+                &teammate.committed,
+            );
         }
         let row = |pushed: &crate::ops::push::Pushed| {
             let outcome = match pushed.from {
@@ -164,8 +169,8 @@ impl Render for crate::ops::push::Report {
             ]
         };
         page.table(&[], self.branches.iter().map(row));
-        for mate in self.teammates.iter().filter(|mate| mate.closed) {
-            let name = &mate.identity.name;
+        for teammate in self.teammates.iter().filter(|teammate| teammate.closed) {
+            let name = &teammate.identity.name;
             page.line(format!(
                 "{name}'s pull request was closed. To offer its work again: teamtree push {name}"
             ));
@@ -189,8 +194,13 @@ impl Render for crate::ops::push::Report {
 
 impl Render for merge::Report {
     fn render(&self, page: &mut Page) {
-        for mate in &self.teammates {
-            show_committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+        for teammate in &self.teammates {
+            show_committed(
+                page,
+                self.dry_run,
+                &teammate.identity.name,
+                &teammate.committed,
+            );
         }
         show_landings(page, &self.landed);
         if self.landed.is_empty() {
@@ -204,20 +214,20 @@ impl Render for merge::Report {
     }
 }
 
-fn cleanup_row(mate: &cleanup::Entry, is_dry_run: bool) -> Vec<Cell> {
-    let name = &mate.identity.name;
-    let (style, done, would) = match mate.action {
+fn cleanup_row(teammate: &cleanup::Entry, is_dry_run: bool) -> Vec<Cell> {
+    let name = &teammate.identity.name;
+    let (style, done, would) = match teammate.action {
         Action::Merge => (GOOD, "merged and removed", "to merge and remove"),
         Action::Remove => (PLAIN, "removed", "to remove"),
         Action::Rescue => (WARN, "rescued and removed", "to rescue and remove"),
         Action::Keep => (WARN, "kept", "to keep"),
     };
-    let detail = match mate.action {
+    let detail = match teammate.action {
         Action::Merge | Action::Remove => String::new(),
-        Action::Keep => mate.reason.clone().unwrap_or_default(),
+        Action::Keep => teammate.reason.clone().unwrap_or_default(),
         Action::Rescue => {
             let how = format!("To bring it back: teamtree restore {name}");
-            match &mate.diffstat {
+            match &teammate.diffstat {
                 Some(stat) => {
                     let files = text::count(stat.files, "file");
                     format!("{files}, +{} -{}. {how}", stat.added, stat.removed)
@@ -235,17 +245,22 @@ impl Render for cleanup::Report {
         if self.teammates.is_empty() {
             return page.line("No teammates to clean up.");
         }
-        for mate in &self.teammates {
-            show_committed(page, self.dry_run, &mate.identity.name, &mate.committed);
+        for teammate in &self.teammates {
+            show_committed(
+                page,
+                self.dry_run,
+                &teammate.identity.name,
+                &teammate.committed,
+            );
         }
         show_landings(page, &self.landed);
         let rows = self
             .teammates
             .iter()
-            .map(|mate| cleanup_row(mate, self.dry_run));
+            .map(|teammate| cleanup_row(teammate, self.dry_run));
         page.table(&[], rows);
-        for mate in &self.teammates {
-            show_saved_files(page, mate, self.dry_run);
+        for teammate in &self.teammates {
+            show_saved_files(page, teammate, self.dry_run);
         }
         show_kept_spares(page, &self.spares);
         show_affected(page, &self.affected);
@@ -254,23 +269,23 @@ impl Render for cleanup::Report {
 }
 
 /// Says where the files of a removed worktree have gone.
-fn show_saved_files(page: &mut Page, mate: &cleanup::Entry, is_dry_run: bool) {
-    let name = &mate.identity.name;
-    if !mate.rescued.is_empty() {
+fn show_saved_files(page: &mut Page, teammate: &cleanup::Entry, is_dry_run: bool) {
+    let name = &teammate.identity.name;
+    if !teammate.rescued.is_empty() {
         page.labelled(
             WARN,
             tense(is_dry_run, "Rescued ", "To rescue "),
             format!(
                 "from {name}: {} ({})",
-                text::list(&mate.rescued),
-                super::bytes(mate.rescued_bytes)
+                text::list(&teammate.rescued),
+                super::bytes(teammate.rescued_bytes)
             ),
         );
-        for folder in &mate.rescues {
+        for folder in &teammate.rescues {
             page.labelled(DIM, "     in ", folder);
         }
     }
-    if let Some(aside) = &mate.set_aside {
+    if let Some(aside) = &teammate.set_aside {
         let (paths, size) = (text::list(&aside.paths), super::bytes(aside.bytes));
         page.labelled(
             DIM,
@@ -281,7 +296,7 @@ fn show_saved_files(page: &mut Page, mate: &cleanup::Entry, is_dry_run: bool) {
             page.labelled(DIM, "       in ", folder);
         }
     }
-    if let Some(out) = &mate.out {
+    if let Some(out) = &teammate.out {
         page.line(format!("Reports of {name}: {out}"));
     }
 }
@@ -307,16 +322,16 @@ fn show_kept_spares(page: &mut Page, spares: &[cleanup::KeptSpare]) {
 }
 
 fn show_restored(page: &mut Page, is_dry_run: bool, teammates: &[restore::Restored]) {
-    for mate in teammates {
+    for teammate in teammates {
         page.labelled(
             GOOD,
             tense(is_dry_run, "Restored ", "Would restore "),
-            format!("{} at {}", mate.identity.name, mate.identity.path),
+            format!("{} at {}", teammate.identity.name, teammate.identity.path),
         );
-        if !mate.files.is_empty() {
-            page.wrapped(PLAIN, "  with ", text::list(&mate.files));
+        if !teammate.files.is_empty() {
+            page.wrapped(PLAIN, "  with ", text::list(&teammate.files));
         }
-        for hint in &mate.hints {
+        for hint in &teammate.hints {
             page.labelled(WARN, "hint: ", hint);
         }
     }

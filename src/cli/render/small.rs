@@ -46,18 +46,18 @@ impl Render for owner::Report {
 
 impl Render for check::Report {
     fn render(&self, page: &mut Page) {
-        let row = |mate: &check::Entry| {
-            let verdict = if mate.passed {
+        let row = |teammate: &check::Entry| {
+            let verdict = if teammate.passed {
                 cell(GOOD, "ok")
             } else {
                 cell(BAD, "refused")
             };
             vec![
-                cell(BOLD, &mate.identity.name),
+                cell(BOLD, &teammate.identity.name),
                 verdict,
                 cell(
                     DIM,
-                    format!("{} changed", text::count(mate.changed.len(), "file")),
+                    format!("{} changed", text::count(teammate.changed.len(), "file")),
                 ),
             ]
         };
@@ -84,33 +84,33 @@ impl Render for claim::Report {
 
 impl Render for sync::Report {
     fn render(&self, page: &mut Page) {
-        let row = |mate: &sync::Entry| {
-            let outcome = match mate.synced {
-                false if mate.conflicts.is_empty() => cell(BAD, "not synced"),
+        let row = |teammate: &sync::Entry| {
+            let outcome = match teammate.synced {
+                false if teammate.conflicts.is_empty() => cell(BAD, "not synced"),
                 false => cell(WARN, "has a conflict to resolve"),
-                true if mate.merged.is_empty() => cell(DIM, "up to date"),
+                true if teammate.merged.is_empty() => cell(DIM, "up to date"),
                 true => cell(
                     GOOD,
                     format!(
                         "{} {}",
                         tense(self.dry_run, "merged", "to merge"),
-                        text::list(&mate.merged)
+                        text::list(&teammate.merged)
                     ),
                 ),
             };
             let verb = tense(self.dry_run, "regenerated", "to regenerate");
             let mut notes = Vec::new();
-            if !mate.taken_out.is_empty() {
-                let commits = text::list(mate.taken_out.iter().map(|commit| commit.short()));
+            if !teammate.taken_out.is_empty() {
+                let commits = text::list(teammate.taken_out.iter().map(|commit| commit.short()));
                 notes.push(format!("a forced push has taken out {commits}"));
             }
-            if !mate.refreshed.is_empty() {
-                notes.push(format!("refreshed {}", text::list(&mate.refreshed)));
+            if !teammate.refreshed.is_empty() {
+                notes.push(format!("refreshed {}", text::list(&teammate.refreshed)));
             }
-            if !mate.regenerated.is_empty() {
-                notes.push(format!("{verb} {}", text::list(&mate.regenerated)));
+            if !teammate.regenerated.is_empty() {
+                notes.push(format!("{verb} {}", text::list(&teammate.regenerated)));
             }
-            let name = cell(BOLD, &mate.identity.name);
+            let name = cell(BOLD, &teammate.identity.name);
             vec![name, outcome, cell(PLAIN, notes.join("; "))]
         };
         page.table(&[], self.teammates.iter().map(row));

@@ -26,23 +26,23 @@ const NAME_WIDTH: usize = 17;
 /// `status` mentions old rescues once they take this many bytes.
 const WORTH_A_GC: u64 = 100 << 20;
 
-fn teammate_row(mate: &Entry) -> Vec<Cell> {
+fn teammate_row(teammate: &Entry) -> Vec<Cell> {
     let number = |count: usize| match count {
         0 => cell(DIM, "-"),
         count => cell(PLAIN, count),
     };
-    let name = mate.identity.name.as_str();
+    let name = teammate.identity.name.as_str();
     // Generated names differ at the end.
     let short = if name.len() > NAME_WIDTH {
         format!("{}…{}", &name[..NAME_WIDTH - 7], &name[name.len() - 6..])
     } else {
         name.to_owned()
     };
-    let state = match (mate.state, mate.identity.mode) {
+    let state = match (teammate.state, teammate.identity.mode) {
         (Condition::Clean, Mode::Write) => cell(DIM, "clean"),
         (Condition::Clean, mode) => cell(DIM, mode),
         (Condition::Editing, _) => cell(WARN, "editing"),
-        (Condition::Committed | Condition::Landed, _) if let Some(push_state) = mate.remote => {
+        (Condition::Committed | Condition::Landed, _) if let Some(push_state) = teammate.remote => {
             match push_state {
                 PushState::Unpushed => cell(WARN, "unpushed"),
                 PushState::Pushed => cell(GOOD, "pushed"),
@@ -58,45 +58,58 @@ fn teammate_row(mate: &Entry) -> Vec<Cell> {
         (Condition::Unready, _) => cell(BAD, "unready"),
         (Condition::Damaged, _) => cell(BAD, "damaged"),
     };
-    let style = match mate.action {
-        _ if mate.outlook.is_trouble => BAD,
+    let style = match teammate.action {
+        _ if teammate.outlook.is_trouble => BAD,
         Action::Merge => GOOD,
         _ => PLAIN,
     };
     vec![
         cell(BOLD, short),
         state,
-        number(mate.ahead),
-        number(mate.behind),
-        cell(style, text::first_line(&mate.outlook.words, LANDING_WIDTH)),
+        number(teammate.ahead),
+        number(teammate.behind),
+        cell(
+            style,
+            text::first_line(&teammate.outlook.words, LANDING_WIDTH),
+        ),
     ]
 }
 
 impl Report {
     fn show_team(&self, page: &mut Page, forecast: &Forecast) {
-        let mates: Vec<&Entry> = self
+        let teammates: Vec<&Entry> = self
             .teammates
             .iter()
-            .filter(|mate| mate.identity.team == forecast.team)
+            .filter(|teammate| teammate.identity.team == forecast.team)
             .collect();
-        page.heading(&team_heading(forecast, &mates));
-        page.table(&HEADER, mates.iter().copied().map(teammate_row));
-        show_agents(page, &mates);
-        show_pull_requests(page, &mates);
+        page.heading(&team_heading(forecast, &teammates));
+        page.table(&HEADER, teammates.iter().copied().map(teammate_row));
+        show_agents(page, &teammates);
+        show_pull_requests(page, &teammates);
 
         page.heading("Ports");
-        let ports = mates
+        let ports = teammates
             .iter()
-            .map(|mate| format!("{}={}", mate.identity.name, mate.port));
+            .map(|teammate| format!("{}={}", teammate.identity.name, teammate.port));
         page.wrapped(PLAIN, "  ", text::join(ports, " "));
 
-        let claims = mates
+        let claims = teammates
             .iter()
-            .filter(|mate| !mate.claims.is_empty())
-            .map(|mate| format!("{}: {}", mate.identity.name, text::list(&mate.claims)));
+            .filter(|teammate| !teammate.claims.is_empty())
+            .map(|teammate| {
+                format!(
+                    "{}: {}",
+                    teammate.identity.name,
+                    text::list(&teammate.claims)
+                )
+            });
         show_section(page, "Claims", claims);
 
-        let is_in_team = |name: &Name| mates.iter().any(|mate| mate.identity.name == *name);
+        let is_in_team = |name: &Name| {
+            teammates
+                .iter()
+                .any(|teammate| teammate.identity.name == *name)
+        };
         let shared = self
             .shared
             .iter()
@@ -123,15 +136,15 @@ impl Report {
 }
 
 /// Names the team and the branches that its work lands on.
-fn team_heading(forecast: &Forecast, mates: &[&Entry]) -> String {
+fn team_heading(forecast: &Forecast, teammates: &[&Entry]) -> String {
     let mut targets = BTreeSet::new();
-    for mate in mates {
-        if mate.repos.is_empty()
-            && let Some(target) = &mate.identity.target
+    for teammate in teammates {
+        if teammate.repos.is_empty()
+            && let Some(target) = &teammate.identity.target
         {
             targets.insert(target.to_string());
         }
-        for part in &mate.repos {
+        for part in &teammate.repos {
             if let Some(target) = &part.target {
                 targets.insert(format!("{target}{}", part.repo));
             }
@@ -180,10 +193,10 @@ fn show_next_steps(page: &mut Page, forecast: &Forecast) {
 }
 
 /// Shows what each agent is doing, for how long, and on what task.
-fn show_agents(page: &mut Page, mates: &[&Entry]) {
-    let active: Vec<_> = mates
+fn show_agents(page: &mut Page, teammates: &[&Entry]) {
+    let active: Vec<_> = teammates
         .iter()
-        .filter_map(|mate| Some((mate, mate.agent.as_ref()?)))
+        .filter_map(|teammate| Some((teammate, teammate.agent.as_ref()?)))
         .collect();
     if active.is_empty() {
         return;
@@ -191,9 +204,9 @@ fn show_agents(page: &mut Page, mates: &[&Entry]) {
     page.heading("Agents");
     let width = active
         .iter()
-        .map(|(mate, _)| mate.identity.name.as_str().len())
+        .map(|(teammate, _)| teammate.identity.name.as_str().len())
         .max();
-    for (mate, agent) in &active {
+    for (teammate, agent) in &active {
         let age =
             Duration::try_from(Timestamp::now().duration_since(agent.since)).unwrap_or_default();
         let row = vec![
@@ -201,7 +214,7 @@ fn show_agents(page: &mut Page, mates: &[&Entry]) {
                 BOLD,
                 format!(
                     "  {:1$}",
-                    mate.identity.name.as_str(),
+                    teammate.identity.name.as_str(),
                     width.unwrap_or_default()
                 ),
             ),
@@ -218,11 +231,11 @@ fn show_agents(page: &mut Page, mates: &[&Entry]) {
 }
 
 /// Shows each teammate's open pull requests, and its last one in any case.
-fn show_pull_requests(page: &mut Page, mates: &[&Entry]) {
+fn show_pull_requests(page: &mut Page, teammates: &[&Entry]) {
     let mut rows = Vec::new();
     let mut failures = BTreeSet::new();
-    for mate in mates {
-        for (index, pull_request) in mate.pull_requests.iter().enumerate() {
+    for teammate in teammates {
+        for (index, pull_request) in teammate.pull_requests.iter().enumerate() {
             let state = match pull_request.state {
                 PullRequestProgress::Pushed | PullRequestProgress::Open
                     if pull_request.reviewer_has_pushed =>
@@ -231,7 +244,7 @@ fn show_pull_requests(page: &mut Page, mates: &[&Entry]) {
                 }
                 PullRequestProgress::Pushed => cell(PLAIN, "pushed"),
                 PullRequestProgress::Open => cell(PLAIN, "open"),
-                _ if index + 1 < mate.pull_requests.len() => continue,
+                _ if index + 1 < teammate.pull_requests.len() => continue,
                 PullRequestProgress::Merged => cell(GOOD, "merged"),
                 PullRequestProgress::Closed => cell(WARN, "closed"),
             };
@@ -242,7 +255,7 @@ fn show_pull_requests(page: &mut Page, mates: &[&Entry]) {
             rows.push(vec![
                 cell(
                     BOLD,
-                    format!("  {}{}", mate.identity.name, pull_request.repo),
+                    format!("  {}{}", teammate.identity.name, pull_request.repo),
                 ),
                 cell(
                     PLAIN,
@@ -339,12 +352,12 @@ impl Render for Report {
             page.heading("The team file has changed, and `teamtree up` is due");
             page.wrapped(PLAIN, "  ", text::list(&self.awaiting_up));
         }
-        let remote_teammates = self.colleagues.iter().map(|mate| {
+        let remote_teammates = self.colleagues.iter().map(|teammate| {
             format!(
                 "{}, led by {}: {}",
-                mate.name,
-                mate.who,
-                text::list(&mate.owns)
+                teammate.name,
+                teammate.who,
+                text::list(&teammate.owns)
             )
         });
         show_section(page, "In other clones", remote_teammates);

@@ -16,7 +16,7 @@ impl Render for Report {
         let rows = self
             .teammates
             .iter()
-            .map(|mate| teammate_row(mate, self.dry_run));
+            .map(|teammate| teammate_row(teammate, self.dry_run));
         page.table(&["TEAMMATE", "", "WORKTREE", "PORT", "OWNS"], rows);
         show_routes(page, &self.teammates);
         if !self.carried.is_empty() {
@@ -48,12 +48,17 @@ impl Render for Report {
 /// all.
 fn show_routes(page: &mut Page, teammates: &[Allocation]) {
     let mut routes: indexmap::IndexMap<_, Vec<_>> = indexmap::IndexMap::new();
-    for mate in teammates {
-        let mut add_route = |route| routes.entry(route).or_default().push(&mate.identity.name);
-        if mate.repos.is_empty() {
-            add_route((String::new(), mate.base, &mate.identity.target));
+    for teammate in teammates {
+        let mut add_route = |route| {
+            routes
+                .entry(route)
+                .or_default()
+                .push(&teammate.identity.name)
+        };
+        if teammate.repos.is_empty() {
+            add_route((String::new(), teammate.base, &teammate.identity.target));
         }
-        for part in &mate.repos {
+        for part in &teammate.repos {
             add_route((part.repo.to_string(), part.base, &part.target));
         }
     }
@@ -74,36 +79,36 @@ fn show_routes(page: &mut Page, teammates: &[Allocation]) {
     }
 }
 
-fn teammate_row(mate: &Allocation, dry_run: bool) -> Vec<Cell> {
-    let change = match mate.change {
-        Change::Created if mate.adopted => cell(GOOD, tense(dry_run, "adopted", "to adopt")),
+fn teammate_row(teammate: &Allocation, dry_run: bool) -> Vec<Cell> {
+    let change = match teammate.change {
+        Change::Created if teammate.adopted => cell(GOOD, tense(dry_run, "adopted", "to adopt")),
         Change::Created => cell(GOOD, tense(dry_run, "created", "to create")),
         Change::Resumed => cell(GOOD, tense(dry_run, "set up", "to set up")),
-        _ if mate.set_up_again => cell(GOOD, tense(dry_run, "set up again", "to set up again")),
+        _ if teammate.set_up_again => cell(GOOD, tense(dry_run, "set up again", "to set up again")),
         Change::Updated => cell(WARN, tense(dry_run, "updated", "to update")),
         Change::Unchanged => cell(DIM, "unchanged"),
     };
     vec![
-        cell(BOLD, &mate.identity.name),
+        cell(BOLD, &teammate.identity.name),
         change,
-        cell(PLAIN, &mate.identity.path),
-        cell(PLAIN, mate.port),
-        cell(PLAIN, owned_files(mate)),
+        cell(PLAIN, &teammate.identity.path),
+        cell(PLAIN, teammate.port),
+        cell(PLAIN, owned_files(teammate)),
     ]
 }
 
-fn owned_files(mate: &Allocation) -> String {
-    let mut patterns: Vec<String> = mate.owns.iter().take(PATTERNS_SHOWN).cloned().collect();
-    if mate.owns.len() > PATTERNS_SHOWN {
-        patterns.push(format!("{} more", mate.owns.len() - PATTERNS_SHOWN));
+fn owned_files(teammate: &Allocation) -> String {
+    let mut patterns: Vec<String> = teammate.owns.iter().take(PATTERNS_SHOWN).cloned().collect();
+    if teammate.owns.len() > PATTERNS_SHOWN {
+        patterns.push(format!("{} more", teammate.owns.len() - PATTERNS_SHOWN));
     }
-    if mate.claims.len() > PATTERNS_SHOWN {
-        patterns.push(text::count(mate.claims.len(), "file"));
+    if teammate.claims.len() > PATTERNS_SHOWN {
+        patterns.push(text::count(teammate.claims.len(), "file"));
     } else {
-        patterns.extend(mate.claims.iter().cloned());
+        patterns.extend(teammate.claims.iter().cloned());
     }
-    match mate.identity.mode {
-        Mode::Write if patterns.is_empty() && mate.task => "(a task)".into(),
+    match teammate.identity.mode {
+        Mode::Write if patterns.is_empty() && teammate.task => "(a task)".into(),
         Mode::Write if patterns.is_empty() => "(what it writes first)".into(),
         Mode::Write => text::list(patterns),
         mode => format!("({mode})"),

@@ -23,12 +23,12 @@ use crate::store::Teammate;
 /// A name that one of the `earlier` commits has is not new.
 pub fn check(
     repo: &Repo,
-    mate: &Teammate,
+    teammate: &Teammate,
     paths: &[RepoPath],
     earlier: &[Oid],
     merged: Oid,
 ) -> Result<()> {
-    let case = repo.case_in(&mate.lead)?;
+    let case = repo.case_in(&teammate.lead)?;
     if case == Case::Sensitive {
         return Ok(());
     }
@@ -46,8 +46,8 @@ pub fn check(
         return Ok(());
     }
     Err(CaseProblem::TwinNames {
-        name: &mate.name,
-        git: mate.git_command(),
+        name: &teammate.name,
+        git: teammate.git_command(),
         pairs: &pairs,
     }
     .into())

@@ -48,7 +48,7 @@ pub fn build(
         rewritten: Vec::new(),
     };
     for (number, step) in route.steps.iter().enumerate() {
-        let Some(mate_status) = repo_status.find(&step.mate.name) else {
+        let Some(teammate_status) = repo_status.find(&step.teammate.name) else {
             continue;
         };
         let builder = StepBuilder {
@@ -56,8 +56,8 @@ pub fn build(
             route,
             step,
             message,
-            work: mate_status.work()?,
-            lead: repository.lead_of(&step.mate)?,
+            work: teammate_status.work()?,
+            lead: repository.lead_of(&step.teammate)?,
         };
         builder.add_step(&mut built, &route.steps[..number])?;
     }
@@ -81,7 +81,7 @@ fn add_regenerated_files(
     let repo = repo_status.history.repo;
     let stale = built.tip;
     let tree = route.final_tree(repo_status, setting)?;
-    let lead = repo_status.repository.lead_of(&last.mate)?.top;
+    let lead = repo_status.repository.lead_of(&last.teammate)?.top;
     built.tip = if tree == repo.tree_of(stale)? {
         stale
     } else if stale == route.from || route.steps.iter().any(|step| step.tip == stale) {
@@ -116,7 +116,10 @@ impl StepBuilder<'_> {
     fn add_step(&self, built: &mut LandingCommits, earlier: &[LandingStep]) -> Result<()> {
         let repo = self.repo_status.history.repo;
         let LandingStep {
-            mate, tip, tree, ..
+            teammate,
+            tip,
+            tree,
+            ..
         } = self.step;
         built.tip = self.with_pulled(built.tip)?;
         let from = built.tip;
@@ -132,7 +135,7 @@ impl StepBuilder<'_> {
         // A teammate that a push of `--together` leaves out takes part with an earlier tip.
         let later = repo.commits_only_in(self.work.tip, &[*tip])?;
         commits.retain(|commit| !later.contains(commit));
-        if let Some(worktree) = Location::at(&mate.path) {
+        if let Some(worktree) = Location::at(&teammate.path) {
             submodules::hand_over(repo, &self.lead, &worktree, &commits)?;
         }
 
@@ -148,11 +151,14 @@ impl StepBuilder<'_> {
         };
         built
             .landings
-            .push(Landing::new(mate, *tip, built.tip, kind));
-        for (mate, tip) in &self.step.idle {
-            built
-                .landings
-                .push(Landing::new(mate, *tip, built.tip, LandingKind::Observed));
+            .push(Landing::new(teammate, *tip, built.tip, kind));
+        for (teammate, tip) in &self.step.idle {
+            built.landings.push(Landing::new(
+                teammate,
+                *tip,
+                built.tip,
+                LandingKind::Observed,
+            ));
         }
         Ok(())
     }
@@ -180,7 +186,10 @@ impl StepBuilder<'_> {
     }
 
     fn strategy(&self) -> Strategy {
-        self.repo_status.state.settings(&self.step.mate).strategy
+        self.repo_status
+            .state
+            .settings(&self.step.teammate)
+            .strategy
     }
 
     fn commit_work(&self, built: &mut LandingCommits, commits: &[Oid]) -> Result<Oid> {
@@ -219,7 +228,7 @@ impl StepBuilder<'_> {
             || self.work.unlanded.len() > self.work.commits_to_land().len()
             || suspected.has_dropped_changes;
         if has_unwanted_history {
-            built.rewritten.push(self.step.mate.name.clone());
+            built.rewritten.push(self.step.teammate.name.clone());
         }
         let tip = if suspected.has_dropped_changes {
             None
@@ -233,7 +242,7 @@ impl StepBuilder<'_> {
     }
 
     fn merge_commit(&self, onto: Oid, tip: Oid, commits: &[Oid]) -> Result<Oid> {
-        let name = &self.step.mate.name;
+        let name = &self.step.teammate.name;
         let subject = format!("Merge teammate {name} into {}", self.route.target);
         let default_message = format!("{subject}\n\n{}", self.subject_list(commits)?);
         self.commit(

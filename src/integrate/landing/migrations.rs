@@ -79,7 +79,7 @@ pub(super) fn check(repo: &Repo, before: Oid, step: &LandingStep) -> Result<()> 
 fn check_folder(repo: &Repo, before: Oid, step: &LandingStep, folder: &RepoPath) -> Result<()> {
     let merged = migrations_in(repo, step.tree, folder)?;
     let earlier = migrations_in(repo, before, folder)?;
-    let at_start = migrations_in(repo, step.mate.base, folder)?;
+    let at_start = migrations_in(repo, step.teammate.base, folder)?;
     let added: Vec<&Migration> = merged
         .iter()
         .filter(|migration| !migration.is_in(&earlier))
@@ -112,8 +112,8 @@ fn check_folder(repo: &Repo, before: Oid, step: &LandingStep, folder: &RepoPath)
                 (folder.join(&migration.name), folder.join(new_name))
             });
             return Err(MergeProblem::SameMigrationNumber {
-                name: &step.mate.name,
-                git: step.mate.git_command(),
+                name: &step.teammate.name,
+                git: step.teammate.git_command(),
                 rival: folder.join(&rival.name),
                 renames: renames.collect(),
             }

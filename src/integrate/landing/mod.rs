@@ -31,8 +31,8 @@ pub fn build_and_audit(
     let built = commits::build(repo_status, setting, route, message)?;
     let mut parts = Vec::new();
     for step in &route.steps {
-        parts.push((&step.mate, step.tip));
-        parts.extend(step.idle.iter().map(|(mate, tip)| (mate, *tip)));
+        parts.push((&step.teammate, step.tip));
+        parts.extend(step.idle.iter().map(|(teammate, tip)| (teammate, *tip)));
     }
     record(repository, &repo_status.history.observed)?;
     audit::landing(repository, route.from, &parts, built.tip)?;
@@ -40,8 +40,8 @@ pub fn build_and_audit(
 }
 
 /// Checks that a teammate with nothing to land really has all of its work on the target.
-pub fn confirm_landed(repository: &Repository, mate_status: &TeammateStatus) -> Result<()> {
-    let work = mate_status.work()?;
+pub fn confirm_landed(repository: &Repository, teammate_status: &TeammateStatus) -> Result<()> {
+    let work = teammate_status.work()?;
     if !work.has_committed || repository.git()?.contains(work.target, work.tip)? {
         return Ok(());
     }
@@ -53,7 +53,7 @@ pub fn confirm_landed(repository: &Repository, mate_status: &TeammateStatus) -> 
     audit::landing(
         repository,
         result,
-        &[(mate_status.mate(), work.tip)],
+        &[(teammate_status.teammate(), work.tip)],
         result,
     )
 }

@@ -43,7 +43,7 @@ pub struct LandingPlan {
 /// A teammate that has something to land, with the commit that holds it.
 #[derive(Clone, Copy)]
 struct Candidate<'a> {
-    mate_status: &'a TeammateStatus,
+    teammate_status: &'a TeammateStatus,
     tip: Oid,
 }
 
@@ -51,10 +51,10 @@ impl LandingPlan {
     /// Plans the merge of these teammates into their targets.
     pub fn make(
         repo_status: &RepoStatus,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
         uncommitted: Uncommitted,
     ) -> Result<LandingPlan> {
-        LandingPlan::default().with_work(repo_status, mates, &[], uncommitted)
+        LandingPlan::default().with_work(repo_status, teammates, &[], uncommitted)
     }
 
     fn for_review() -> LandingPlan {
@@ -67,17 +67,17 @@ impl LandingPlan {
     /// Lists what stops the push of a teammate's work, without a look at what it is to be merged into.
     pub fn refusals(
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         uncommitted: Uncommitted,
     ) -> Result<Vec<Error>> {
         let mut plan = LandingPlan::for_review();
         plan.admit(
             repo_status,
-            mate_status,
-            &repo_status.mate_statuses.iter().collect::<Vec<_>>(),
+            teammate_status,
+            &repo_status.teammate_statuses.iter().collect::<Vec<_>>(),
             uncommitted,
         )?;
-        plan.blame_since(0, mate_status);
+        plan.blame_since(0, teammate_status);
         Ok(plan.stops)
     }
 
@@ -85,28 +85,28 @@ impl LandingPlan {
     /// part with the commit that `tip_of` gives. If they conflict, the route has the branch as it is.
     pub fn alone(
         repo_status: &RepoStatus,
-        mate: &Teammate,
+        teammate: &Teammate,
         uncommitted: Uncommitted,
         tip_of: impl Fn(&TeammateStatus) -> Result<Oid>,
     ) -> Result<LandingPlan> {
         let mut below = Vec::new();
-        for name in repo_status.with_prerequisites(repo_status.get(mate)?)? {
+        for name in repo_status.with_prerequisites(repo_status.get(teammate)?)? {
             let other = repo_status.state.get(name)?;
-            if other.id != mate.id {
+            if other.id != teammate.id {
                 below.push((other, tip_of(repo_status.get(other)?)?));
             }
         }
-        let mut plan = LandingPlan::with_extras(repo_status, &[mate], &below, uncommitted)?;
+        let mut plan = LandingPlan::with_extras(repo_status, &[teammate], &below, uncommitted)?;
         let is_clash =
             |stop: &mut Error| stop.is(Kind::Conflict) || stop.is(Kind::SameMigrationNumber);
         let clashes: Vec<Error> = plan.stops.extract_if(.., is_clash).collect();
-        if let Some(target) = &mate.target
+        if let Some(target) = &teammate.target
             && !clashes.is_empty()
         {
             plan.warnings.extend(clashes);
             plan.routes = vec![Route::of_branch(
                 repo_status,
-                repo_status.get(mate)?,
+                repo_status.get(teammate)?,
                 target,
             )?];
         }
@@ -117,56 +117,66 @@ impl LandingPlan {
     /// their worktrees are in.
     pub fn with_extras(
         repo_status: &RepoStatus,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
         uncommitted: Uncommitted,
     ) -> Result<LandingPlan> {
-        LandingPlan::for_review().with_work(repo_status, mates, extras, uncommitted)
+        LandingPlan::for_review().with_work(repo_status, teammates, extras, uncommitted)
     }
 
     fn with_work(
         self,
         repo_status: &RepoStatus,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
         extras: &[(&Teammate, Oid)],
         uncommitted: Uncommitted,
     ) -> Result<LandingPlan> {
         let mut plan = self;
-        let mut all = mates.to_vec();
+        let mut all = teammates.to_vec();
         all.extend(extras.iter().map(|(extra, _)| extra));
         let selected = repo_status.select(&repo_status.state.in_order(&all)?);
         let mut candidates = Vec::new();
-        for &mate_status in &selected {
+        for &teammate_status in &selected {
             if let Some(&(_, tip)) = extras
                 .iter()
-                .find(|(extra, _)| extra.name == *mate_status.name())
+                .find(|(extra, _)| extra.name == *teammate_status.name())
             {
                 // The branches above it hold its commits, so an ambiguity about those stops them
                 // too.
-                let work = mate_status.work()?;
+                let work = teammate_status.work()?;
                 plan.stops
-                    .extend(gate::ambiguity_problem(mate_status.mate(), work));
-                candidates.push(Candidate { mate_status, tip });
+                    .extend(gate::ambiguity_problem(teammate_status.teammate(), work));
+                candidates.push(Candidate {
+                    teammate_status,
+                    tip,
+                });
                 continue;
             }
             let first_new_stop = plan.stops.len();
-            match plan.admit(repo_status, mate_status, &selected, uncommitted) {
-                Ok(Some(tip)) => candidates.push(Candidate { mate_status, tip }),
+            match plan.admit(repo_status, teammate_status, &selected, uncommitted) {
+                Ok(Some(tip)) => candidates.push(Candidate {
+                    teammate_status,
+                    tip,
+                }),
                 Ok(None) => {}
                 Err(stop) => plan.stops.push(stop),
             }
-            plan.blame_since(first_new_stop, mate_status);
+            plan.blame_since(first_new_stop, teammate_status);
         }
         // Without the team file, it is not known what must pass before the work lands.
         let mut checks = candidates.iter().map(|candidate| {
             repo_status
                 .state
-                .check_team_file(candidate.mate_status.mate())
+                .check_team_file(candidate.teammate_status.teammate())
         });
         plan.stops.extend(checks.find_map(Result::err));
-        while let Some(first) = candidates.first().map(|candidate| candidate.mate_status) {
-            let has_same_target =
-                |other: &mut Candidate| other.mate_status.mate().target == first.mate().target;
+        while let Some(first) = candidates
+            .first()
+            .map(|candidate| candidate.teammate_status)
+        {
+            let has_same_target = |other: &mut Candidate| {
+                other.teammate_status.teammate().target == first.teammate().target
+            };
             let group = candidates.extract_if(.., has_same_target).collect();
             match plan.route(repo_status, first, &sources_first(repo_status, group)?) {
                 Ok(route) => plan.add_route(repo_status, route),
@@ -205,24 +215,24 @@ impl LandingPlan {
     pub fn combine(
         repo_status: &RepoStatus,
         model: &Teammate,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
     ) -> Result<Route> {
         repo_status.state.check_team_file(model)?;
         let mut wanted = Vec::new();
-        for mate_status in repo_status.select(mates) {
-            for name in repo_status.with_prerequisites(mate_status)? {
+        for teammate_status in repo_status.select(teammates) {
+            for name in repo_status.with_prerequisites(teammate_status)? {
                 wanted.push(repo_status.state.get(name)?);
             }
         }
         let mut candidates = Vec::new();
-        for mate_status in repo_status.select(&repo_status.state.in_order(&wanted)?) {
-            let work = mate_status.work()?;
-            if let Some(ambiguity) = gate::ambiguity_problem(mate_status.mate(), work) {
+        for teammate_status in repo_status.select(&repo_status.state.in_order(&wanted)?) {
+            let work = teammate_status.work()?;
+            if let Some(ambiguity) = gate::ambiguity_problem(teammate_status.teammate(), work) {
                 return Err(ambiguity);
             }
             if work.is_to_land() {
                 candidates.push(Candidate {
-                    mate_status,
+                    teammate_status,
                     tip: work.tip,
                 });
             }
@@ -237,9 +247,9 @@ impl LandingPlan {
     }
 
     /// Notes that the stops from number `first_new_stop` on lie in this teammate's work.
-    fn blame_since(&mut self, first_new_stop: usize, mate_status: &TeammateStatus) {
+    fn blame_since(&mut self, first_new_stop: usize, teammate_status: &TeammateStatus) {
         for stop in &mut self.stops[first_new_stop..] {
-            *stop = stop.clone().of_teammate(mate_status.name());
+            *stop = stop.clone().of_teammate(teammate_status.name());
         }
     }
 
@@ -247,13 +257,13 @@ impl LandingPlan {
     fn admit(
         &mut self,
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         selected: &[&TeammateStatus],
         uncommitted: Uncommitted,
     ) -> Result<Option<Oid>> {
-        let worktree = &mate_status.worktree;
+        let worktree = &teammate_status.worktree;
         let pending = match uncommitted {
-            Uncommitted::Joins => repo_status.committable(mate_status)?,
+            Uncommitted::Joins => repo_status.committable(teammate_status)?,
             Uncommitted::Stops => BTreeSet::new(),
         };
         self.stops
@@ -261,18 +271,18 @@ impl LandingPlan {
         if worktree.tip.is_none() {
             return Ok(None);
         }
-        let work = mate_status.work()?;
-        if !mate_status.unlanded.is_empty() {
-            self.stops.extend(mate_status.cut_short.clone());
+        let work = teammate_status.work()?;
+        if !teammate_status.unlanded.is_empty() {
+            self.stops.extend(teammate_status.cut_short.clone());
         }
         // A push sends commits, and leaves the rest where it is, as git does.
         let leaves_rest = self.is_for_review && (work.has_committed || !pending.is_empty());
-        let mut violations = repo_status.violations_on_landing(mate_status);
+        let mut violations = repo_status.violations_on_landing(teammate_status);
         if leaves_rest {
             violations.retain(|violation| work.paths.contains(&violation.path));
         }
         self.stops
-            .extend(repo_status.refusal(mate_status, &violations)?);
+            .extend(repo_status.refusal(teammate_status, &violations)?);
         // A teammate in the middle of a merge may be resolving the very conflict that a trial
         // finds.
         if worktree.out_of_order().is_some() {
@@ -282,11 +292,12 @@ impl LandingPlan {
         let mut left: BTreeSet<RepoPath> = worktree.known_uncommitted().into_iter().collect();
         left.retain(|path| !pending.contains(path));
         if !leaves_rest {
-            self.stop_for_uncommitted(repo_status, mate_status, left, &violations)?;
+            self.stop_for_uncommitted(repo_status, teammate_status, left, &violations)?;
         } else if !left.is_empty()
             && let Some(warning) = worktree.unfinished()
         {
-            self.warnings.push(warning.of_teammate(mate_status.name()));
+            self.warnings
+                .push(warning.of_teammate(teammate_status.name()));
         }
 
         let is_ambiguous = work.ambiguity().is_some() || work.ambiguity_on_upstream.is_some();
@@ -294,9 +305,9 @@ impl LandingPlan {
         if is_ambiguous || !has_work {
             return Ok(None);
         }
-        check_none_left_out(repo_status, mate_status, selected)?;
+        check_none_left_out(repo_status, teammate_status, selected)?;
         repo_status
-            .snapshot(mate_status, |path| pending.contains(path))
+            .snapshot(teammate_status, |path| pending.contains(path))
             .map(Some)
     }
 
@@ -304,7 +315,7 @@ impl LandingPlan {
     fn stop_for_uncommitted(
         &mut self,
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         mut left: BTreeSet<RepoPath>,
         violations: &[Violation],
     ) -> Result<()> {
@@ -312,17 +323,17 @@ impl LandingPlan {
         for violation in violations {
             left.remove(&violation.path);
         }
-        let mut leaks = repo_status.uncommitted_secrets(mate_status)?;
+        let mut leaks = repo_status.uncommitted_secrets(teammate_status)?;
         leaks.retain(|leak| left.contains(&leak.path));
         left.retain(|path| leaks.iter().all(|leak| leak.path != *path));
         if !leaks.is_empty() {
-            let (name, leaks) = (mate_status.name(), &leaks);
+            let (name, leaks) = (teammate_status.name(), &leaks);
             self.stops
                 .push(SecretProblem::SecretCopied { name, leaks }.into());
         }
         // The stop for an agent that has not finished tells of its files too.
-        if !left.is_empty() && mate_status.cut_short.is_none() {
-            self.stops.extend(mate_status.worktree.unfinished());
+        if !left.is_empty() && teammate_status.cut_short.is_none() {
+            self.stops.extend(teammate_status.worktree.unfinished());
         }
         Ok(())
     }
@@ -337,12 +348,12 @@ impl LandingPlan {
         let repo = repo_status.history.repo;
         let mut names: Vec<&Name> = group
             .iter()
-            .map(|candidate| candidate.mate_status.name())
+            .map(|candidate| candidate.teammate_status.name())
             .collect();
         if names.is_empty() {
             names.push(first.name());
         }
-        let Some(target) = first.mate().target.clone() else {
+        let Some(target) = first.teammate().target.clone() else {
             return Err(MergeProblem::NoTarget { names }.into());
         };
         if repo.tip(&target)?.is_none() && repo_status.unborn.as_ref() != Some(&target) {
@@ -361,9 +372,13 @@ impl LandingPlan {
             regenerate: Stale::default(),
             files: 0,
         };
-        for &Candidate { mate_status, tip } in group {
+        for &Candidate {
+            teammate_status,
+            tip,
+        } in group
+        {
             let first_new_stop = self.stops.len();
-            match next_step(repo_status, &route, mate_status, tip) {
+            match next_step(repo_status, &route, teammate_status, tip) {
                 Ok((mut step, joined)) => {
                     step.paths = without_taken_back(repo_status, from, group, &step)?;
                     // Git may carry an edit along a rename, into a file that its teammate never
@@ -371,11 +386,11 @@ impl LandingPlan {
                     let moved = step
                         .paths
                         .iter()
-                        .filter(|path| !mate_status.unlanded.contains(*path));
-                    let violations = repo_status.denied(mate_status.mate(), moved);
+                        .filter(|path| !teammate_status.unlanded.contains(*path));
+                    let violations = repo_status.denied(teammate_status.teammate(), moved);
                     if self.stops.is_empty() && !violations.is_empty() {
                         self.stops
-                            .extend(repo_status.refusal(mate_status, &violations)?);
+                            .extend(repo_status.refusal(teammate_status, &violations)?);
                     }
                     route.regenerate.add(&step.regenerate);
                     route.steps.push(step);
@@ -383,7 +398,7 @@ impl LandingPlan {
                 }
                 Err(stop) => self.stops.push(stop),
             }
-            self.blame_since(first_new_stop, mate_status);
+            self.blame_since(first_new_stop, teammate_status);
         }
         let mut files: BTreeSet<RepoPath> = repo
             .changed_paths(from, route.merged)?
@@ -409,7 +424,7 @@ fn without_taken_back(
     for path in &step.paths {
         let is_work = group
             .iter()
-            .any(|other| other.mate_status.unlanded.contains(path));
+            .any(|other| other.teammate_status.unlanded.contains(path));
         if is_work || repo.file_entry(step.tree, path)? != repo.file_entry(from, path)? {
             paths.push(path.clone());
         }
@@ -420,20 +435,20 @@ fn without_taken_back(
 /// Refuses a teammate that builds on the unlanded work of one that is not selected.
 fn check_none_left_out(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     selected: &[&TeammateStatus],
 ) -> Result<()> {
     let selected: Vec<&Name> = selected.iter().map(|chosen| chosen.name()).collect();
-    let mut missed = repo_status.with_prerequisites(mate_status)?;
+    let mut missed = repo_status.with_prerequisites(teammate_status)?;
     missed.retain(|name| !selected.contains(name));
     if missed.is_empty() {
         return Ok(());
     }
     Err(MergeProblem::SourceLeftOut {
-        name: mate_status.name(),
+        name: teammate_status.name(),
         missed,
         selected,
-        by_push: mate_status.mate().ships_by_push(),
+        by_push: teammate_status.teammate().ships_by_push(),
     }
     .into())
 }
@@ -442,18 +457,18 @@ fn sources_first<'a>(
     repo_status: &RepoStatus,
     candidates: Vec<Candidate<'a>>,
 ) -> Result<Vec<Candidate<'a>>> {
-    let mate_statuses: Vec<&TeammateStatus> = candidates
+    let teammate_statuses: Vec<&TeammateStatus> = candidates
         .iter()
-        .map(|candidate| candidate.mate_status)
+        .map(|candidate| candidate.teammate_status)
         .collect();
     let candidate_named = |name: &Name| {
         candidates
             .iter()
-            .find(|other| other.mate_status.name() == name)
+            .find(|other| other.teammate_status.name() == name)
             .copied()
     };
     Ok(repo_status
-        .sources_first(&mate_statuses)?
+        .sources_first(&teammate_statuses)?
         .into_iter()
         .filter_map(candidate_named)
         .collect())

@@ -39,7 +39,7 @@ pub struct Route {
 
 /// One teammate's part of a route.
 pub struct LandingStep {
-    pub mate: Teammate,
+    pub teammate: Teammate,
     pub tip: Oid,
     /// The upstream's commits that come in first.
     pub pulled: Vec<PulledCommit>,
@@ -66,14 +66,14 @@ impl LandingStep {
     pub fn check_still_offered(&self, repository: &Repository, during: &'static str) -> Result<()> {
         let repo = repository.git()?;
         let state = repository.store.read()?;
-        if let Some(mate) = state.by_id(self.mate.id)
-            && mate.phase == self.mate.phase
-            && let Some(tip) = repo.tip(&mate.branch())?
+        if let Some(teammate) = state.by_id(self.teammate.id)
+            && teammate.phase == self.teammate.phase
+            && let Some(tip) = repo.tip(&teammate.branch())?
             && repo.contains(tip, self.tip)?
         {
             return Ok(());
         }
-        let name = &self.mate.name;
+        let name = &self.teammate.name;
         Err(CheckoutProblem::ChangedMeanwhile { name, during }.into())
     }
 }
@@ -82,12 +82,12 @@ impl Route {
     /// Makes the route of a teammate's branch as it is, with no merge.
     pub(super) fn of_branch(
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         target: &Branch,
     ) -> Result<Route> {
-        let work = mate_status.work()?;
+        let work = teammate_status.work()?;
         let step = LandingStep {
-            mate: mate_status.mate().clone(),
+            teammate: teammate_status.teammate().clone(),
             tip: work.tip,
             pulled: Vec::new(),
             idle: Vec::new(),
@@ -106,7 +106,7 @@ impl Route {
     }
 
     pub fn step_of(&self, name: &Name) -> Option<&LandingStep> {
-        self.steps.iter().find(|step| step.mate.name == *name)
+        self.steps.iter().find(|step| step.teammate.name == *name)
     }
 
     /// Tells whether no step changes a file. Steps that only cancel each other out still land.
@@ -124,7 +124,7 @@ impl Route {
         for step in self.steps.iter().rev() {
             case_collisions::check(
                 repo_status.history.repo,
-                &step.mate,
+                &step.teammate,
                 &step.paths,
                 &earlier,
                 self.merged,
@@ -152,7 +152,7 @@ impl Route {
             _ => return repo_status.history.repo.tree_of(merged),
         };
         let regeneration = Regeneration {
-            model: &last.mate,
+            model: &last.teammate,
             start: self.from,
             merged,
             stale,
@@ -192,13 +192,13 @@ impl Route {
             return Ok(());
         }
         Err(TrialProblem::NotRegenerated {
-            name: &step.mate.name,
-            git: step.mate.git_command(),
+            name: &step.teammate.name,
+            git: step.teammate.git_command(),
             scripts: repo_status
                 .history
                 .merger
                 .regenerate
-                .commands_for(&step.mate.lead, &paths),
+                .commands_for(&step.teammate.lead, &paths),
             paths,
         }
         .into())
@@ -212,10 +212,10 @@ impl Route {
     ) -> Result<Oid> {
         let repo = repo_status.history.repo;
         for step in &self.steps {
-            if let Some(worktree) = Location::at(&step.mate.path) {
+            if let Some(worktree) = Location::at(&step.teammate.path) {
                 submodules::hand_over(
                     repo,
-                    &repo_status.repository.lead_of(&step.mate)?,
+                    &repo_status.repository.lead_of(&step.teammate)?,
                     &worktree,
                     &[step.tip],
                 )?;
@@ -233,25 +233,31 @@ impl Route {
 pub(super) fn next_step(
     repo_status: &RepoStatus,
     route: &Route,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     tip: Oid,
 ) -> Result<(LandingStep, Oid)> {
     let repo = repo_status.history.repo;
     let merger = &repo_status.history.merger;
-    let mate = mate_status.mate();
+    let teammate = teammate_status.teammate();
     let join_cleanly = |ours: Oid, theirs: Oid| {
-        let (joined, merged) = merger.join(ours, theirs, &mate.lead)?;
+        let (joined, merged) = merger.join(ours, theirs, &teammate.lead)?;
         if merged.conflicts.is_empty() {
             return Ok((joined, merged));
         }
         let paths = &merged.conflicts;
-        Err(conflict_error(repo_status, route, mate_status, tip, paths)?)
+        Err(conflict_error(
+            repo_status,
+            route,
+            teammate_status,
+            tip,
+            paths,
+        )?)
     };
 
     let mut so_far = route.merged;
     let mut regenerate = Stale::default();
     let mut pulled = Vec::new();
-    for &commit in &mate_status.work()?.context.pulled {
+    for &commit in &teammate_status.work()?.context.pulled {
         if !repo.contains(so_far, commit)? {
             let (joined, merged) = join_cleanly(so_far, commit)?;
             pulled.push(PulledCommit {
@@ -267,20 +273,23 @@ pub(super) fn next_step(
         commit: incoming,
         idle,
         paths_of_sources,
-    } = Incoming::of(repo_status, route, mate_status, tip, so_far)?;
+    } = Incoming::of(repo_status, route, teammate_status, tip, so_far)?;
     let (joined, merged) = join_cleanly(so_far, incoming)?;
     // Of two that have merged each other, the first to land brings some of the other's work.
     let mut paths = repo.changed_paths(so_far, merged.tree)?;
-    paths.retain(|path| mate_status.unlanded.contains(path) || !paths_of_sources.contains(path));
+    paths
+        .retain(|path| teammate_status.unlanded.contains(path) || !paths_of_sources.contains(path));
     regenerate.add(&merged.to_regenerate);
-    let commits = mate_status.work()?.commits_to_land();
-    regenerate.add(
-        &merger
-            .regenerate
-            .left_behind(repo, mate, &commits, so_far, merged.tree)?,
-    );
+    let commits = teammate_status.work()?.commits_to_land();
+    regenerate.add(&merger.regenerate.left_behind(
+        repo,
+        teammate,
+        &commits,
+        so_far,
+        merged.tree,
+    )?);
     let step = LandingStep {
-        mate: mate.clone(),
+        teammate: teammate.clone(),
         tip,
         pulled,
         idle,
@@ -307,25 +316,25 @@ impl<'a> Incoming<'a> {
     fn of(
         repo_status: &'a RepoStatus,
         route: &Route,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         tip: Oid,
         so_far: Oid,
     ) -> Result<Incoming<'a>> {
         let merger = &repo_status.history.merger;
-        let mate = mate_status.mate();
-        let name = &mate.name;
+        let teammate = teammate_status.teammate();
+        let name = &teammate.name;
         let target = &route.target;
         let mut incoming = Incoming {
             commit: tip,
             idle: Vec::new(),
             paths_of_sources: BTreeSet::new(),
         };
-        for source in repo_status.sources(mate_status)? {
+        for source in repo_status.sources(teammate_status)? {
             let theirs = source.work()?;
             if theirs.is_to_land() {
                 incoming.paths_of_sources.extend(&theirs.paths);
             } else if theirs.is_on_upstream {
-                let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &mate.lead)?;
+                let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &teammate.lead)?;
                 let shared = merger.bases(theirs.tip, tip)?;
                 if !paths.is_empty() && !merger.not_held(&shared, &[so_far])?.is_empty() {
                     return Err(MergeProblem::AwaitsPull {
@@ -335,11 +344,11 @@ impl<'a> Incoming<'a> {
                     }
                     .into());
                 }
-            } else if mate_status
+            } else if teammate_status
                 .work()?
                 .lacks_end_of(&repo_status.history, theirs)?
             {
-                let (joined, merged) = merger.join(incoming.commit, theirs.tip, &mate.lead)?;
+                let (joined, merged) = merger.join(incoming.commit, theirs.tip, &teammate.lead)?;
                 if !merged.conflicts.is_empty() {
                     let other = source.name().as_str();
                     let paths = &merged.conflicts;
@@ -352,7 +361,7 @@ impl<'a> Incoming<'a> {
                     .into());
                 }
                 incoming.commit = joined;
-                incoming.idle.push((source.mate().clone(), theirs.tip));
+                incoming.idle.push((source.teammate().clone(), theirs.tip));
             }
         }
         Ok(incoming)
@@ -363,7 +372,7 @@ impl<'a> Incoming<'a> {
 fn conflict_error(
     repo_status: &RepoStatus,
     route: &Route,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     tip: Oid,
     paths: &[RepoPath],
 ) -> Result<Error> {
@@ -371,24 +380,25 @@ fn conflict_error(
         repo_status
             .history
             .merger
-            .merge(route.from, tip, &mate_status.mate().lead)?;
+            .merge(route.from, tip, &teammate_status.teammate().lead)?;
     let shares_a_file = |step: &&LandingStep| paths.iter().any(|path| step.paths.contains(path));
     let mut rival = route.steps.iter().rfind(shares_a_file);
     for step in route.steps.iter().filter(shares_a_file) {
-        let with_step_alone = repo_status
-            .history
-            .merger
-            .merge(step.tip, tip, &step.mate.lead)?;
+        let with_step_alone =
+            repo_status
+                .history
+                .merger
+                .merge(step.tip, tip, &step.teammate.lead)?;
         if !with_step_alone.conflicts.is_empty() {
             rival = Some(step);
         }
     }
     let other = match rival.or(route.steps.last()) {
-        Some(rival) if with_target.conflicts.is_empty() => rival.mate.name.as_str(),
+        Some(rival) if with_target.conflicts.is_empty() => rival.teammate.name.as_str(),
         _ => route.target.as_str(),
     };
     Ok(MergeProblem::Conflict {
-        name: mate_status.name(),
+        name: teammate_status.name(),
         side: other,
         other,
         paths,

@@ -72,7 +72,11 @@ impl History<'_> {
     ///
     /// `context` is the target, joined with commits of the teammates whose tips are `offered`.
     pub fn suspect(&self, sides: Sides, context: Oid, offered: &[Oid]) -> Result<SuspectedLinks> {
-        let Sides { mate, tip, target } = sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
         let mut copies = self.copies(sides)?;
         if let Some(link) = self.suspect_closed(sides)? {
             copies.links.push(link);
@@ -95,21 +99,23 @@ impl History<'_> {
                     .chain(&causes.dropped)
                     .any(is_copied),
             has_replaced_commits: commits.iter().any(is_replaced)
-                || self.has_replaced_any(mate, &search.unlanded)?,
+                || self.has_replaced_any(teammate, &search.unlanded)?,
             dropped: search.dropped.clone(),
             unanswered: causes.dropped.clone(),
         };
-        let Some(commit) = causes.first_to_look_at(mate) else {
+        let Some(commit) = causes.first_to_look_at(teammate) else {
             return Ok(suspected);
         };
         let base = search.base.commit;
-        let with_known = self.merger.merge(context, tip, &mate.lead)?;
-        let with_suspected = copies.merger.merge_from(base, context, tip, &mate.lead)?;
+        let with_known = self.merger.merge(context, tip, &teammate.lead)?;
+        let with_suspected = copies
+            .merger
+            .merge_from(base, context, tip, &teammate.lead)?;
         let paths = self.differences(&with_known, &with_suspected)?;
         if !paths.is_empty() {
-            let mut teammates = vec![mate.name.clone()];
+            let mut teammates = vec![teammate.name.clone()];
             if search.former_commits.dropped.contains(&commit) && commits.contains(&commit) {
-                teammates = self.holders_of(commit, mate)?;
+                teammates = self.holders_of(commit, teammate)?;
             }
             suspected.ambiguity = Some(Ambiguity {
                 paths,
@@ -121,11 +127,13 @@ impl History<'_> {
         Ok(suspected)
     }
 
-    /// Names `mate`, and the other writers for its target whose branches have this commit.
-    fn holders_of(&self, commit: Oid, mate: &Teammate) -> Result<Vec<Name>> {
+    /// Names `teammate`, and the other writers for its target whose branches have this commit.
+    fn holders_of(&self, commit: Oid, teammate: &Teammate) -> Result<Vec<Name>> {
         let mut names = Vec::new();
-        for peer in self.state.peers(&mate.target) {
-            if peer.id == mate.id || writes_beside(peer, mate) && self.still_has(peer, commit)? {
+        for peer in self.state.peers(&teammate.target) {
+            if peer.id == teammate.id
+                || writes_beside(peer, teammate) && self.still_has(peer, commit)?
+            {
                 names.push(peer.name.clone());
             }
         }

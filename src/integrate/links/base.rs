@@ -21,7 +21,7 @@ impl<'a> Base<'a> {
         Ok(Base {
             merger,
             sides,
-            commit: merger.base(context, sides.tip, &sides.mate.lead)?,
+            commit: merger.base(context, sides.tip, &sides.teammate.lead)?,
             forks: merger.bases(context, sides.tip)?,
         })
     }
@@ -36,7 +36,7 @@ impl<'a> Base<'a> {
         if new.iter().all(|commit| commits.contains(commit)) {
             let all = [vec![self.commit], repo.newest_of(&new)?].concat();
             self.commit = merger
-                .join_all(&all, &self.sides.mate.lead)?
+                .join_all(&all, &self.sides.teammate.lead)?
                 .unwrap_or(self.commit);
             return Ok(());
         }
@@ -55,7 +55,7 @@ impl<'a> Base<'a> {
     pub fn with_change(&self, [old, new]: [Oid; 2]) -> Result<Oid> {
         let merged = self
             .merger
-            .merge_from(old, self.commit, new, &self.sides.mate.lead)?;
+            .merge_from(old, self.commit, new, &self.sides.teammate.lead)?;
         self.merger.repo.throwaway(merged.tree, &[self.commit])
     }
 }

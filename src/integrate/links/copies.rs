@@ -68,7 +68,7 @@ impl<'a> History<'a> {
     fn commits_by_hand(&self, sides: Sides, paths: &BTreeSet<RepoPath>) -> Result<Vec<Oid>> {
         let repo = self.repo;
         let mut former = IndexSet::new();
-        for &left in &self.lines.of_target(sides.mate)?.left {
+        for &left in &self.lines.of_target(sides.teammate)?.left {
             former.extend(repo.commits_only_in(left, &[sides.target])?);
         }
         let former: Vec<Oid> = former.into_iter().collect();
@@ -90,7 +90,7 @@ impl<'a> History<'a> {
                 explained.insert(commit);
             }
         }
-        for landing in self.landings_since(sides.mate) {
+        for landing in self.landings_since(sides.teammate) {
             explained.extend(landing.commits(repo)?);
         }
         commits.retain(|commit| !explained.contains(commit));
@@ -102,14 +102,18 @@ impl<'a> History<'a> {
     /// These are known, since the target had every change. But work that it has reverted since may
     /// only have been tried there.
     pub(in crate::integrate) fn proof_of_landing(&self, sides: Sides) -> Result<Vec<Link>> {
-        let Sides { mate, tip, target } = sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
         let Copies {
             mut links, merger, ..
         } = self.copies(sides)?;
         let Some(&Link { holder: last, .. }) = links.last() else {
             return Ok(links);
         };
-        if !merger.holds(target, last)? || !merger.adds_nothing(last, tip, &mate.lead)? {
+        if !merger.holds(target, last)? || !merger.adds_nothing(last, tip, &teammate.lead)? {
             return Ok(Vec::new());
         }
         for &Link { holder, held } in &links {
@@ -162,10 +166,10 @@ fn oldest_copied(merger: &Merger, sides: Sides, commit: Oid, tips: &[Oid]) -> Re
         {
             continue;
         }
-        let Some(base) = merger.join_all(&merger.bases(before, tip)?, &sides.mate.lead)? else {
+        let Some(base) = merger.join_all(&merger.bases(before, tip)?, &sides.teammate.lead)? else {
             continue;
         };
-        let merged = merger.merge_from(base, before, tip, &sides.mate.lead)?;
+        let merged = merger.merge_from(base, before, tip, &sides.teammate.lead)?;
         let mut differing = repo.changed_paths(merged.tree, commit)?;
         differing.retain(|path| !merged.to_regenerate.contains(path));
         if differing.is_empty() && merged.conflicts.is_empty() {

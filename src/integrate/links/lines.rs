@@ -95,13 +95,15 @@ impl<'a> Lines<'a> {
         Lines { repo, reflogs }
     }
 
-    pub fn of_teammate(&self, mate: &Teammate) -> Result<Arc<Line>> {
-        self.since(mate, &mate.branch().reference(), None)
+    pub fn of_teammate(&self, teammate: &Teammate) -> Result<Arc<Line>> {
+        self.since(teammate, &teammate.branch().reference(), None)
     }
 
-    pub fn of_target(&self, mate: &Teammate) -> Result<Arc<Line>> {
-        match &mate.target {
-            Some(target) => self.since(mate, &target.reference(), mate.earlier_target_moves),
+    pub fn of_target(&self, teammate: &Teammate) -> Result<Arc<Line>> {
+        match &teammate.target {
+            Some(target) => {
+                self.since(teammate, &target.reference(), teammate.earlier_target_moves)
+            }
             None => Ok(Arc::default()),
         }
     }
@@ -109,7 +111,7 @@ impl<'a> Lines<'a> {
     /// Reads a ref's line since the teammate was made. The reflog had `earlier` entries then.
     pub fn since(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         reference: &str,
         earlier: Option<usize>,
     ) -> Result<Arc<Line>> {
@@ -124,7 +126,7 @@ impl<'a> Lines<'a> {
         // The count is exact unless old entries have expired, and the time is exact to a second.
         let entries = &reflog.newest_first;
         let by_count = entries.len().saturating_sub(earlier.unwrap_or(0));
-        let is_later = |entry: &&RefMove| entry.time > mate.created.as_second();
+        let is_later = |entry: &&RefMove| entry.time > teammate.created.as_second();
         let count = by_count.max(entries.iter().take_while(is_later).count());
         if let Some(line) = reflog.lines.get(&count) {
             return Ok(line.clone());
@@ -149,16 +151,21 @@ pub type Makers = HashMap<Oid, Vec<Maker>>;
 /// counts for whoever has it.
 pub fn makers(repository: &Repository, state: &State) -> Result<Makers> {
     let mut makers = Makers::new();
-    for mate in state.teammates() {
+    for teammate in state.teammates() {
         // A worktree that git no longer lists has no reflog. Its status reports it as damaged.
-        let Ok(git_dir) = repository.git_dir_of(mate) else {
+        let Ok(git_dir) = repository.git_dir_of(teammate) else {
             continue;
         };
         let mut made = repository.git()?.commits_made_in(&git_dir.path)?;
-        made.extend(mate.remade.iter().map(|commit| (*commit, Making::Written)));
+        made.extend(
+            teammate
+                .remade
+                .iter()
+                .map(|commit| (*commit, Making::Written)),
+        );
         for (commit, making) in made {
             makers.entry(commit).or_default().push(Maker {
-                id: mate.id,
+                id: teammate.id,
                 making,
             });
         }

@@ -71,7 +71,7 @@ pub struct History<'a> {
 /// A teammate's branch, with the commit that it is to be merged into.
 #[derive(Clone, Copy)]
 pub struct Sides<'a> {
-    pub mate: &'a Teammate,
+    pub teammate: &'a Teammate,
     pub tip: Oid,
     pub target: Oid,
 }
@@ -81,7 +81,7 @@ impl<'a> History<'a> {
     pub fn of_pull_requests(
         repository: &'a Repository,
         state: &'a State,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
     ) -> Result<History<'a>> {
         let repo = repository.git()?;
         let mut history = History {
@@ -97,14 +97,14 @@ impl<'a> History<'a> {
             unreadable: HashMap::new(),
         };
         history.add_ledger()?;
-        let mates: Vec<&Teammate> = mates
+        let teammates: Vec<&Teammate> = teammates
             .iter()
-            .filter_map(|mate| state.by_id(mate.id))
+            .filter_map(|teammate| state.by_id(teammate.id))
             .collect();
         // The link of a merged pull request helps to find that of one which was stacked on it.
-        for mate in state.with_predecessors(&mates)? {
-            if let Err(cause) = history.follow_pull_requests(mate) {
-                history.unreadable.insert(mate.id, cause);
+        for teammate in state.with_predecessors(&teammates)? {
+            if let Err(cause) = history.follow_pull_requests(teammate) {
+                history.unreadable.insert(teammate.id, cause);
             }
         }
         Ok(history)
@@ -114,22 +114,22 @@ impl<'a> History<'a> {
     pub fn gather(
         repository: &'a Repository,
         state: &'a State,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
     ) -> Result<History<'a>> {
-        let mut history = History::of_pull_requests(repository, state, mates)?;
-        let mut waiting: Vec<&Teammate> = mates
+        let mut history = History::of_pull_requests(repository, state, teammates)?;
+        let mut waiting: Vec<&Teammate> = teammates
             .iter()
-            .filter_map(|mate| state.by_id(mate.id))
+            .filter_map(|teammate| state.by_id(teammate.id))
             .collect();
         // The oldest teammate has seen the most of the target, whose rewrites must come in order.
-        waiting.sort_by_key(|mate| std::cmp::Reverse(mate.created));
+        waiting.sort_by_key(|teammate| std::cmp::Reverse(teammate.created));
         let mut done = HashSet::new();
-        while let Some(mate) = waiting.pop() {
-            if done.insert(mate.id) {
-                match history.add_known(mate) {
+        while let Some(teammate) = waiting.pop() {
+            if done.insert(teammate.id) {
+                match history.add_known(teammate) {
                     Ok(sources) => waiting.extend(sources),
                     Err(cause) => {
-                        history.unreadable.insert(mate.id, cause);
+                        history.unreadable.insert(teammate.id, cause);
                     }
                 }
             }
@@ -138,23 +138,23 @@ impl<'a> History<'a> {
     }
 
     /// Fails if the teammate's links could not be gathered.
-    pub fn check_readable(&self, mate: &Teammate) -> Result<()> {
-        match self.unreadable.get(&mate.id) {
+    pub fn check_readable(&self, teammate: &Teammate) -> Result<()> {
+        match self.unreadable.get(&teammate.id) {
             Some(cause) => Err(cause.clone()),
             None => Ok(()),
         }
     }
 
     /// Returns the tip of the teammate's target, or its base where there is none.
-    pub fn target_of(&self, mate: &Teammate) -> Result<Oid> {
-        match &mate.target {
-            Some(target) => Ok(self.repo.tip(target)?.unwrap_or(mate.base)),
-            None => Ok(mate.base),
+    pub fn target_of(&self, teammate: &Teammate) -> Result<Oid> {
+        match &teammate.target {
+            Some(target) => Ok(self.repo.tip(target)?.unwrap_or(teammate.base)),
+            None => Ok(teammate.base),
         }
     }
 
-    pub fn upstream_of(&self, mate: &Teammate) -> Option<Upstream> {
-        self.repo.upstream(mate.target.as_ref()?)
+    pub fn upstream_of(&self, teammate: &Teammate) -> Option<Upstream> {
+        self.repo.upstream(teammate.target.as_ref()?)
     }
 
     /// Finds the teammate in whose worktree a commit was made, or to whose work a reviewer added it.
@@ -164,9 +164,9 @@ impl<'a> History<'a> {
             .by_id(maker.or(self.reviewed.get(&commit).copied())?)
     }
 
-    pub fn has_made(&self, mate: &Teammate, commit: Oid) -> bool {
+    pub fn has_made(&self, teammate: &Teammate, commit: Oid) -> bool {
         let makers = self.makers.get(&commit);
-        makers.is_some_and(|makers| makers.iter().any(|maker| maker.id == mate.id))
+        makers.is_some_and(|makers| makers.iter().any(|maker| maker.id == teammate.id))
     }
 
     /// Lists the commits that any teammate has written, and not just picked from elsewhere.
@@ -179,63 +179,63 @@ impl<'a> History<'a> {
     }
 
     /// Lists the commits that the teammate has made, and those as which its work has landed.
-    fn made_or_landed_by(&self, mate: &Teammate) -> Result<Vec<Oid>> {
+    fn made_or_landed_by(&self, teammate: &Teammate) -> Result<Vec<Oid>> {
         let made = self.makers.keys().copied();
         let mut commits = self
             .repo
-            .existing(made.filter(|commit| self.has_made(mate, *commit)))?;
-        for landing in self.landings_of(mate) {
+            .existing(made.filter(|commit| self.has_made(teammate, *commit)))?;
+        for landing in self.landings_of(teammate) {
             commits.extend(landing.commits(self.repo)?);
         }
         Ok(commits)
     }
 
     /// Lists the tips that a branch has had, up to its present one. One that is gone has none.
-    pub(super) fn tips_of(&self, mate: &Teammate, branch: &Branch) -> Result<Vec<Oid>> {
+    pub(super) fn tips_of(&self, teammate: &Teammate, branch: &Branch) -> Result<Vec<Oid>> {
         let Some(tip) = self.repo.tip(branch)? else {
             return Ok(Vec::new());
         };
-        let line = self.lines.since(mate, &branch.reference(), None)?;
+        let line = self.lines.since(teammate, &branch.reference(), None)?;
         let mut tips = [line.moves.concat(), vec![tip]].concat();
         tips.dedup();
         Ok(tips)
     }
 
     /// Finds the other teammate who made a commit, if its work lands where this one's does.
-    pub fn other_maker(&self, mate: &Teammate, commit: Oid) -> Option<&'a Teammate> {
+    pub fn other_maker(&self, teammate: &Teammate, commit: Oid) -> Option<&'a Teammate> {
         let maker = self.maker(commit)?;
-        (writes_beside(maker, mate) && !self.has_made(mate, commit)).then_some(maker)
+        (writes_beside(maker, teammate) && !self.has_made(teammate, commit)).then_some(maker)
     }
 
     /// Tells whether the teammate's branch holds a commit now.
-    pub fn still_has(&self, mate: &Teammate, commit: Oid) -> Result<bool> {
-        match self.repo.tip(&mate.branch())? {
+    pub fn still_has(&self, teammate: &Teammate, commit: Oid) -> Result<bool> {
+        match self.repo.tip(&teammate.branch())? {
             Some(tip) => self.merger.holds(tip, commit),
             None => Ok(false),
         }
     }
 
     /// Tells whether the teammate's work has ever landed up to exactly this commit.
-    pub fn has_landed_at(&self, mate: &Teammate, tip: Oid) -> bool {
-        self.landings_of(mate).any(|landing| landing.tip == tip)
+    pub fn has_landed_at(&self, teammate: &Teammate, tip: Oid) -> bool {
+        self.landings_of(teammate).any(|landing| landing.tip == tip)
     }
 
     /// Lists the moves that `git reset` has made of the teammate's branch, oldest first.
-    pub fn resets_of(&self, mate: &Teammate) -> Result<Vec<[Oid; 2]>> {
-        Ok(self.lines.of_teammate(mate)?.resets.clone())
+    pub fn resets_of(&self, teammate: &Teammate) -> Result<Vec<[Oid; 2]>> {
+        Ok(self.lines.of_teammate(teammate)?.resets.clone())
     }
 
     /// Pairs each commit that a rebase of the teammate's branch has made with the one that it was made from.
-    pub fn rebased_commits(&self, mate: &Teammate) -> Result<Vec<Link>> {
+    pub fn rebased_commits(&self, teammate: &Teammate) -> Result<Vec<Link>> {
         let repo = self.repo;
         let mut pairs = Vec::new();
-        for rewrite in &self.lines.of_teammate(mate)?.replacements {
+        for rewrite in &self.lines.of_teammate(teammate)?.replacements {
             let mut originals = HashMap::new();
             for commit in repo.commits_only_in(rewrite.held, &[rewrite.holder])? {
                 originals.insert(repo.signature(commit)?, commit);
             }
             for holder in repo.commits_only_in(rewrite.holder, &[rewrite.held])? {
-                if self.has_made(mate, holder)
+                if self.has_made(teammate, holder)
                     && let Some(&held) = originals.get(&repo.signature(holder)?)
                 {
                     pairs.push(Link { holder, held });
@@ -246,19 +246,20 @@ impl<'a> History<'a> {
     }
 
     /// Tells whether a merge commit was made with git in the teammate's worktree, and not by teamtree.
-    pub fn has_merged_by_hand(&self, mate: &Teammate, merge: Oid) -> Result<bool> {
-        Ok(self.has_made(mate, merge) || self.lines.of_teammate(mate)?.merges.contains(&merge))
+    pub fn has_merged_by_hand(&self, teammate: &Teammate, merge: Oid) -> Result<bool> {
+        Ok(self.has_made(teammate, merge)
+            || self.lines.of_teammate(teammate)?.merges.contains(&merge))
     }
 
     /// Lists what teamtree has landed since the teammate was made, whoever's work it was.
-    fn landings_since(&self, mate: &Teammate) -> impl Iterator<Item = &'a Landing> {
+    fn landings_since(&self, teammate: &Teammate) -> impl Iterator<Item = &'a Landing> {
         let ledger = self.state.ledger.iter();
-        ledger.filter(|landing| landing.is_by_teamtree() && landing.time >= mate.created)
+        ledger.filter(|landing| landing.is_by_teamtree() && landing.time >= teammate.created)
     }
 
-    fn landings_of(&self, mate: &Teammate) -> impl Iterator<Item = &'a Landing> {
-        self.landings_since(mate)
-            .filter(|landing| landing.is_of(mate))
+    fn landings_of(&self, teammate: &Teammate) -> impl Iterator<Item = &'a Landing> {
+        self.landings_since(teammate)
+            .filter(|landing| landing.is_of(teammate))
     }
 }
 
@@ -274,6 +275,6 @@ impl Merger<'_> {
 }
 
 /// Tells whether `other` is another teammate whose work lands where this one's does.
-pub fn writes_beside(other: &Teammate, mate: &Teammate) -> bool {
-    other.id != mate.id && other.rights.mode == Mode::Write && other.target == mate.target
+pub fn writes_beside(other: &Teammate, teammate: &Teammate) -> bool {
+    other.id != teammate.id && other.rights.mode == Mode::Write && other.target == teammate.target
 }

@@ -23,14 +23,14 @@ impl History<'_> {
         &self,
         rewrite: Link,
         line: &Line,
-        mate: &Teammate,
+        teammate: &Teammate,
     ) -> Result<bool> {
         if !line.replacements.contains(&rewrite)
             || self.merger.holds(rewrite.holder, rewrite.held)?
         {
             return Ok(false);
         }
-        for peer in self.state.peers(&mate.target) {
+        for peer in self.state.peers(&teammate.target) {
             if self.takes_out_work_of(rewrite, peer)? {
                 return Ok(false);
             }
@@ -45,19 +45,19 @@ impl History<'_> {
         &self,
         rewrite: Link,
         line: &Line,
-        mate: &Teammate,
+        teammate: &Teammate,
         targets: &[Oid],
     ) -> Result<bool> {
-        if !line.replacements.contains(&rewrite) || mate.ships_by_push() {
+        if !line.replacements.contains(&rewrite) || teammate.ships_by_push() {
             return Ok(false);
         }
         let left = self.merger.between(&[rewrite.held], &[rewrite.holder])?;
-        let former_targets = &self.lines.of_target(mate)?.left;
+        let former_targets = &self.lines.of_target(teammate)?.left;
         let unlanded = self
             .merger
             .not_held(&left, &[targets, former_targets].concat())?;
         for &commit in &left {
-            let is_own = self.has_made(mate, commit) && self.maker_count(commit) == 1;
+            let is_own = self.has_made(teammate, commit) && self.maker_count(commit) == 1;
             if !unlanded.contains(&commit) || !(is_own || self.repo.parents(commit)?.len() > 1) {
                 return Ok(false);
             }
@@ -67,9 +67,9 @@ impl History<'_> {
 
     /// Tells whether another teammate has replaced any of these commits, which it had made. They must
     /// leave this teammate's branch, since a plain `git rebase` would make them again.
-    pub(super) fn has_replaced_any(&self, mate: &Teammate, commits: &[Oid]) -> Result<bool> {
+    pub(super) fn has_replaced_any(&self, teammate: &Teammate, commits: &[Oid]) -> Result<bool> {
         for &commit in commits {
-            if let Some(maker) = self.other_maker(mate, commit)
+            if let Some(maker) = self.other_maker(teammate, commit)
                 && let Some(tip) = self.repo.tip(&maker.branch())?
                 && !self.repo.contains(tip, commit)?
                 && self.merger.holds(tip, commit)?
@@ -91,19 +91,19 @@ impl History<'_> {
     /// which have `lost` their source. To git they are the teammate's new work.
     pub(super) fn copies_of_replaced(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         lost: &[Oid],
         commits: &[Oid],
     ) -> Result<Vec<Oid>> {
         let mut originals = HashSet::new();
         for &commit in self.replaced.iter().chain(lost) {
-            if !self.has_made(mate, commit) && self.repo.parents(commit)?.len() == 1 {
+            if !self.has_made(teammate, commit) && self.repo.parents(commit)?.len() == 1 {
                 originals.insert(self.repo.authorship(commit)?);
             }
         }
         let mut copies = Vec::new();
         for &commit in commits {
-            if self.has_only_picked(mate, commit)
+            if self.has_only_picked(teammate, commit)
                 && originals.contains(&self.repo.authorship(commit)?)
             {
                 copies.push(commit);
@@ -112,11 +112,11 @@ impl History<'_> {
         Ok(copies)
     }
 
-    fn has_only_picked(&self, mate: &Teammate, commit: Oid) -> bool {
+    fn has_only_picked(&self, teammate: &Teammate, commit: Oid) -> bool {
         let makers = self.makers.get(&commit);
         makers.is_some_and(|makers| {
             makers.contains(&Maker {
-                id: mate.id,
+                id: teammate.id,
                 making: Making::Picked,
             })
         })
@@ -127,16 +127,16 @@ impl History<'_> {
     }
 
     /// Tells whether a rewrite undoes any line that the teammate has written, landed or not.
-    fn takes_out_work_of(&self, rewrite: Link, mate: &Teammate) -> Result<bool> {
+    fn takes_out_work_of(&self, rewrite: Link, teammate: &Teammate) -> Result<bool> {
         let repo = self.repo;
-        let mut own = self.made_or_landed_by(mate)?;
+        let mut own = self.made_or_landed_by(teammate)?;
         // A rebase picks other people's commits too.
-        own.retain(|commit| !self.has_only_picked(mate, *commit));
+        own.retain(|commit| !self.has_only_picked(teammate, *commit));
         // The commits of an adopted branch were made elsewhere.
-        if let Some(tip) = repo.tip(&mate.branch())?
-            && mate.has_adopted_branch
+        if let Some(tip) = repo.tip(&teammate.branch())?
+            && teammate.has_adopted_branch
         {
-            own.extend(repo.commits_only_in(tip, &[rewrite.held, self.target_of(mate)?])?);
+            own.extend(repo.commits_only_in(tip, &[rewrite.held, self.target_of(teammate)?])?);
         }
         for commit in own {
             if let [parent] = repo.parents(commit)?[..]

@@ -167,7 +167,7 @@ impl<'a> Search<'a> {
             &self.former_commits,
             self.offered,
         )?;
-        let copies = history.copies_of_replaced(sides.mate, &lost, &self.unsettled)?;
+        let copies = history.copies_of_replaced(sides.teammate, &lost, &self.unsettled)?;
         for &copy in &copies {
             let parent = history.repo.parents(copy)?[0];
             self.base.commit = self.base.with_change([parent, copy])?;
@@ -177,10 +177,14 @@ impl<'a> Search<'a> {
 
     /// Some of the target's commits among `suspects` have some of the teammate's changes.
     fn partial_copies(&mut self, suspects: &[Oid]) -> Result<Vec<Oid>> {
-        let Sides { mate, tip, target } = self.sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = self.sides;
         let former_tips = self.history.tips_taken_back(self.sides)?;
         let mut taken_back = self.copies.merger.between(&former_tips, &[tip, target])?;
-        taken_back.retain(|commit| self.history.has_made(mate, *commit));
+        taken_back.retain(|commit| self.history.has_made(teammate, *commit));
         add_copied_changes(&mut self.base, &taken_back, suspects)
     }
 
@@ -190,7 +194,7 @@ impl<'a> Search<'a> {
         if copies.unexplained.is_empty() {
             return Ok(Vec::new());
         }
-        let landings = self.history.landings_of(sides.mate);
+        let landings = self.history.landings_of(sides.teammate);
         let mut ends: Vec<Oid> = landings.map(|landing| landing.commit).collect();
         ends.extend(copies.links.iter().map(|link| link.holder));
         let gone = copies.merger.not_held(&ends, &[sides.target])?;
@@ -203,7 +207,7 @@ impl<'a> Search<'a> {
 
 impl Causes {
     /// Logs all causes, and picks the commit that a question is to name.
-    pub fn first_to_look_at(&self, mate: &Teammate) -> Option<Oid> {
+    pub fn first_to_look_at(&self, teammate: &Teammate) -> Option<Oid> {
         let mut first = None;
         for (commits, why) in [
             (&self.dropped, "was dropped by its source"),
@@ -218,7 +222,7 @@ impl Causes {
             if let Some(&last) = commits.last() {
                 tracing::debug!(
                     "suspected link for {}: {} {why}",
-                    mate.name,
+                    teammate.name,
                     text::list(commits)
                 );
                 first.get_or_insert(last);

@@ -32,14 +32,14 @@ impl History<'_> {
     }
 
     pub(super) fn former_commits(&self, merger: &Merger, sides: Sides) -> Result<FormerCommits> {
-        let mate = sides.mate;
-        let target = self.target_of(mate)?;
-        let line = self.lines.of_target(mate)?;
+        let teammate = sides.teammate;
+        let target = self.target_of(teammate)?;
+        let line = self.lines.of_target(teammate)?;
         let mut tips = line.left.clone();
         // The ledger knows of teamtree's own moves even where the reflog has expired.
         let landings = self
-            .landings_since(mate)
-            .filter(|landing| landing.target == mate.target);
+            .landings_since(teammate)
+            .filter(|landing| landing.target == teammate.target);
         tips.extend(landings.map(|landing| landing.commit));
         let gone: HashSet<Oid> = self
             .repo
@@ -67,8 +67,8 @@ impl History<'_> {
                 undone.extend(commits);
             }
         }
-        if let Some(upstream) = self.upstream_of(mate) {
-            let left = &self.lines.since(mate, &upstream.reference, None)?.left;
+        if let Some(upstream) = self.upstream_of(teammate) {
+            let left = &self.lines.since(teammate, &upstream.reference, None)?.left;
             dropped.extend(merger.between(left, &[upstream.tip, target])?);
         }
         Ok(FormerCommits {
@@ -87,11 +87,14 @@ impl History<'_> {
         dropped: &HashSet<Oid>,
     ) -> Result<Vec<[Oid; 2]>> {
         let mut arrivals = Vec::new();
-        let mut by_hand = self.lines.of_target(sides.mate)?.moves.clone();
-        for landing in self.landings_since(sides.mate) {
+        let mut by_hand = self.lines.of_target(sides.teammate)?.moves.clone();
+        for landing in self.landings_since(sides.teammate) {
             by_hand.retain(|[_, to]| *to != landing.commit);
             if dropped.contains(&landing.commit)
-                && self.state.teammates().any(|mate| landing.is_of(mate))
+                && self
+                    .state
+                    .teammates()
+                    .any(|teammate| landing.is_of(teammate))
             {
                 arrivals.push([landing.start(self.repo)?, landing.commit]);
             }
@@ -121,18 +124,26 @@ impl History<'_> {
         former: &FormerCommits,
         offered: &[Oid],
     ) -> Result<Vec<Oid>> {
-        let Sides { mate, tip, target } = sides;
-        let mut sources = [&[target, self.target_of(mate)?], offered].concat();
-        sources.extend(self.upstream_of(mate).map(|upstream| upstream.tip));
-        let imports: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
+        let mut sources = [&[target, self.target_of(teammate)?], offered].concat();
+        sources.extend(self.upstream_of(teammate).map(|upstream| upstream.tip));
+        let imports: Vec<Oid> = teammate
+            .imports
+            .iter()
+            .map(|import| import.commit)
+            .collect();
         let imported: HashSet<Oid> = merger.between(&imports, &sources)?.into_iter().collect();
         let unclaimed: HashSet<Oid> = merger.between(&[tip], &sources)?.into_iter().collect();
 
         let mut dropped = Vec::new();
         for commit in merger.between(&[tip], &[target])? {
-            let has_lost_its_source = match self.other_maker(mate, commit) {
+            let has_lost_its_source = match self.other_maker(teammate, commit) {
                 Some(maker) => unclaimed.contains(&commit) && !self.still_has(maker, commit)?,
-                None if self.has_made(mate, commit) => false,
+                None if self.has_made(teammate, commit) => false,
                 None => imported.contains(&commit) && !former.undone.contains(&commit),
             };
             if has_lost_its_source || former.dropped.contains(&commit) {
@@ -151,7 +162,7 @@ impl History<'_> {
         offered: &[Oid],
     ) -> Result<Vec<Oid>> {
         let imports: Vec<Oid> = sides
-            .mate
+            .teammate
             .imports
             .iter()
             .map(|import| import.commit)
@@ -173,20 +184,23 @@ impl History<'_> {
         sides: Sides,
         commits: &[Oid],
     ) -> Result<Vec<[Oid; 2]>> {
-        let (repo, mate) = (self.repo, sides.mate);
+        let (repo, teammate) = (self.repo, sides.teammate);
         let mut found = Vec::new();
         for &merge in commits {
             if let [ours, theirs] = repo.parents(merge)?[..]
-                && (mate.imports.iter().all(|import| import.commit != theirs)
-                    || self.has_merged_by_hand(mate, merge)?)
+                && (teammate
+                    .imports
+                    .iter()
+                    .all(|import| import.commit != theirs)
+                    || self.has_merged_by_hand(teammate, merge)?)
                 && let bases @ [_, ..] = &repo.merge_bases(ours, theirs)?[..]
                 && self.merger.bases(ours, theirs)? != bases
             {
                 let plain = self
                     .merger
                     .without_links()
-                    .merge(ours, theirs, &mate.lead)?;
-                let (correct_merge, merged) = self.merger.join(ours, theirs, &mate.lead)?;
+                    .merge(ours, theirs, &teammate.lead)?;
+                let (correct_merge, merged) = self.merger.join(ours, theirs, &teammate.lead)?;
                 if plain.tree == repo.tree_of(merge)?
                     && merged.tree != plain.tree
                     && merged.conflicts.is_empty()
@@ -200,12 +214,19 @@ impl History<'_> {
 
     /// Lists the tips that the teammate may have amended or reset away.
     pub(super) fn tips_taken_back(&self, sides: Sides) -> Result<Vec<Oid>> {
-        let Sides { mate, tip, target } = sides;
-        if self.repo.tip(&mate.branch())? != Some(tip) {
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
+        if self.repo.tip(&teammate.branch())? != Some(tip) {
             return Ok(Vec::new());
         }
-        let mut tips: Vec<Oid> = self.landings_of(mate).map(|landing| landing.tip).collect();
-        let line = self.lines.of_teammate(mate)?;
+        let mut tips: Vec<Oid> = self
+            .landings_of(teammate)
+            .map(|landing| landing.tip)
+            .collect();
+        let line = self.lines.of_teammate(teammate)?;
         for &[from, to] in line
             .moves
             .iter()
@@ -221,7 +242,11 @@ impl History<'_> {
 
     /// Lists the teammate's commits that have landed, and that it has since amended or reset away.
     pub(super) fn amended(&self, merger: &Merger, sides: Sides) -> Result<Vec<Oid>> {
-        let Sides { mate, tip, target } = sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
         let tips = self.tips_taken_back(sides)?;
         let mut landed = merger.between(&tips, &[tip])?;
         let unlanded = merger.not_held(&landed, &[target])?;
@@ -231,7 +256,7 @@ impl History<'_> {
         }
         // A teammate takes nothing back by resetting away what it had only merged. Its own work may
         // have come back to it as a squash, or rebased.
-        let own = self.made_or_landed_by(mate)?;
+        let own = self.made_or_landed_by(teammate)?;
         let own = own.into_iter().map(|commit| self.repo.authorship(commit));
         let own = own.collect::<Result<HashSet<_>>>()?;
         let mut amended = Vec::new();

@@ -16,41 +16,41 @@ use crate::store::{PullRequest, PullRequestState, Teammate};
 impl History<'_> {
     /// Follows the teammate's pull requests, finds those that plain git has made, and links the
     /// merged ones.
-    pub fn follow_pull_requests(&mut self, mate: &Teammate) -> Result<()> {
+    pub fn follow_pull_requests(&mut self, teammate: &Teammate) -> Result<()> {
         let mut pull_requests = self
             .pull_requests
-            .remove(&mate.id)
-            .unwrap_or_else(|| mate.pull_requests.clone());
-        if let Some(target) = &mate.target
+            .remove(&teammate.id)
+            .unwrap_or_else(|| teammate.pull_requests.clone());
+        if let Some(target) = &teammate.target
             && target.is_remote()
             && let Some(target) = self.repo.remote_of(target)?
         {
-            self.add_unrecorded_push(mate, &mut pull_requests)?;
-            self.follow_recorded(mate, &target, &mut pull_requests)?;
+            self.add_unrecorded_push(teammate, &mut pull_requests)?;
+            self.follow_recorded(teammate, &target, &mut pull_requests)?;
             for pull_request in &pull_requests {
                 if pull_request.state == PullRequestState::Merged {
-                    self.link_rebased_copy(mate, pull_request)?;
+                    self.link_rebased_copy(teammate, pull_request)?;
                 }
             }
-            for place in self.places_of(mate, &target)? {
-                if let Some(mut pull_request) = self.discover(mate, place, &pull_requests)? {
-                    self.follow(mate, &mut pull_request)?;
+            for place in self.places_of(teammate, &target)? {
+                if let Some(mut pull_request) = self.discover(teammate, place, &pull_requests)? {
+                    self.follow(teammate, &mut pull_request)?;
                     pull_requests.push(pull_request);
                 }
             }
         }
-        self.pull_requests.insert(mate.id, pull_requests);
-        self.note_reviewed(mate)
+        self.pull_requests.insert(teammate.id, pull_requests);
+        self.note_reviewed(teammate)
     }
 
     /// Adds the push that has reached the remote without being recorded, as after a crash.
     fn add_unrecorded_push(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_requests: &mut Vec<PullRequest>,
     ) -> Result<()> {
-        if let Some(push) = &mate.pushing
-            && self.has_got_through(mate, push)?
+        if let Some(push) = &teammate.pushing
+            && self.has_got_through(teammate, push)?
             && !pull_requests
                 .iter()
                 .any(|known| known.is_same(push) && known.tips().contains(&push.last_synced_tip))
@@ -64,7 +64,7 @@ impl History<'_> {
     /// branch unless that one is merged.
     fn follow_recorded(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         target: &RemoteBranch,
         pull_requests: &mut Vec<PullRequest>,
     ) -> Result<()> {
@@ -89,7 +89,7 @@ impl History<'_> {
             if pull_request.state != PullRequestState::Merged
                 && later.iter().all(|other| other.place != pull_request.place)
             {
-                self.follow(mate, pull_request)?;
+                self.follow(teammate, pull_request)?;
             }
         }
         Ok(())
@@ -97,15 +97,15 @@ impl History<'_> {
 
     /// Lists the remote branches to which plain git may have pushed the teammate's work. An agent may
     /// have done that from a branch of its own making, after a `git checkout -b`.
-    fn places_of(&self, mate: &Teammate, target: &RemoteBranch) -> Result<Vec<RemoteBranch>> {
-        let mut places = self.repo.places_of(&mate.branch(), target)?;
+    fn places_of(&self, teammate: &Teammate, target: &RemoteBranch) -> Result<Vec<RemoteBranch>> {
+        let mut places = self.repo.places_of(&teammate.branch(), target)?;
         for branch in self.repo.branches_with_upstream()? {
             if self
                 .state
                 .teammates()
                 .all(|teammate| teammate.branch() != branch)
                 && let Some(tip) = self.repo.tip(&branch)?
-                && self.has_made(mate, tip)
+                && self.has_made(teammate, tip)
                 && let Some(place) = self.repo.upstream_place(&branch)?
                 && place.branch != target.branch
                 && !places.contains(&place)
@@ -117,8 +117,13 @@ impl History<'_> {
     }
 
     /// Lists the tips that a remote branch has had after the `known` ones, up to its present one.
-    fn tips_after(&self, mate: &Teammate, place: &RemoteBranch, known: &[Oid]) -> Result<Vec<Oid>> {
-        let tips = self.tips_of(mate, &place.tracking())?;
+    fn tips_after(
+        &self,
+        teammate: &Teammate,
+        place: &RemoteBranch,
+        known: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        let tips = self.tips_of(teammate, &place.tracking())?;
         // A branch may come back to a tip, so each known one accounts for only one entry.
         let mut rest = &tips[..];
         for tip in known {
@@ -133,8 +138,8 @@ impl History<'_> {
         Ok(later)
     }
 
-    fn has_got_through(&self, mate: &Teammate, push: &PullRequest) -> Result<bool> {
-        let later = self.tips_after(mate, &push.place, &push.earlier)?;
+    fn has_got_through(&self, teammate: &Teammate, push: &PullRequest) -> Result<bool> {
+        let later = self.tips_after(teammate, &push.place, &push.earlier)?;
         let lacking = self.repo.commits_between(&[push.last_synced_tip], &later)?;
         Ok(self.repo.has_commit(push.last_synced_tip)? && lacking.is_empty())
     }
@@ -143,7 +148,7 @@ impl History<'_> {
     /// this teammate.
     fn discover(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         place: RemoteBranch,
         pull_requests: &[PullRequest],
     ) -> Result<Option<PullRequest>> {
@@ -153,31 +158,31 @@ impl History<'_> {
                 .filter(|pull_request| pull_request.place == place)
         };
         let known: Vec<Oid> = at_place().flat_map(PullRequest::tips).collect();
-        let tips = self.tips_after(mate, &place, &known)?;
+        let tips = self.tips_after(teammate, &place, &known)?;
         if tips.is_empty() || at_place().any(PullRequest::is_open) {
             return Ok(None);
         }
-        let target = self.target_of(mate)?;
+        let target = self.target_of(teammate)?;
         let mut foreign_tips = vec![target];
-        foreign_tips.extend(mate.imports.iter().map(|import| import.commit));
+        foreign_tips.extend(teammate.imports.iter().map(|import| import.commit));
         let had = self
             .repo
-            .commits_between(&self.tips_of(mate, &mate.branch())?, &foreign_tips)?;
+            .commits_between(&self.tips_of(teammate, &teammate.branch())?, &foreign_tips)?;
         let mut had = self.merger.not_held(&had, &[target])?;
-        had.retain(|commit| self.other_maker(mate, *commit).is_none());
+        had.retain(|commit| self.other_maker(teammate, *commit).is_none());
 
         for &tip in &tips {
             let mut shared = self.repo.commits_between(&[tip], &foreign_tips)?;
             shared.retain(|commit| had.contains(commit));
             // To pull from a branch of another name does not make it the teammate's pull request.
-            let is_own_pull_request = place.branch == mate.branch()
-                || shared.iter().any(|commit| self.has_made(mate, *commit));
+            let is_own_pull_request = place.branch == teammate.branch()
+                || shared.iter().any(|commit| self.has_made(teammate, *commit));
             if is_own_pull_request && let Some(&last_synced_tip) = shared.last() {
                 let mut pull_request = PullRequest::new(place, target, last_synced_tip);
                 if tip != last_synced_tip {
                     pull_request.unseen_tips.push(tip);
                 }
-                pull_request.shares = mate.rights.shares.clone();
+                pull_request.shares = teammate.rights.shares.clone();
                 return Ok(Some(pull_request));
             }
         }
@@ -188,26 +193,26 @@ impl History<'_> {
     /// `git fetch --prune` may have deleted all trace of it before teamtree had a look.
     pub fn possible_pull_request(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         target: &RemoteBranch,
     ) -> Result<Option<PullRequest>> {
         let repo = self.repo;
         let upstream = repo
-            .upstream_place(&mate.branch())?
+            .upstream_place(&teammate.branch())?
             .filter(|place| place != target);
-        let (Some(place), Some(tip)) = (upstream, repo.tip(&mate.branch())?) else {
+        let (Some(place), Some(tip)) = (upstream, repo.tip(&teammate.branch())?) else {
             return Ok(None);
         };
         if repo.tip(&place.tracking())?.is_some()
-            || self.merger.holds(self.target_of(mate)?, tip)?
+            || self.merger.holds(self.target_of(teammate)?, tip)?
             || self
-                .pull_requests_of(mate)
+                .pull_requests_of(teammate)
                 .iter()
                 .any(|pull_request| pull_request.place == place)
         {
             return Ok(None);
         }
-        let mut pull_request = PullRequest::new(place, mate.base, tip);
+        let mut pull_request = PullRequest::new(place, teammate.base, tip);
         pull_request.state = PullRequestState::Closed;
         Ok(Some(pull_request))
     }
@@ -221,9 +226,9 @@ impl History<'_> {
             && !offered.is_disjoint(&self.signatures(&[work.tip], &[work.target])?))
     }
 
-    fn follow(&mut self, mate: &Teammate, pull_request: &mut PullRequest) -> Result<()> {
-        for tip in self.tips_after(mate, &pull_request.place, &pull_request.tips())? {
-            if tip != pull_request.tip() && self.continues(mate, pull_request, tip)? {
+    fn follow(&mut self, teammate: &Teammate, pull_request: &mut PullRequest) -> Result<()> {
+        for tip in self.tips_after(teammate, &pull_request.place, &pull_request.tips())? {
+            if tip != pull_request.tip() && self.continues(teammate, pull_request, tip)? {
                 pull_request.unseen_tips.push(tip);
             }
         }
@@ -235,15 +240,15 @@ impl History<'_> {
             pull_request.state = PullRequestState::Open;
             pull_request.forget_pull();
         }
-        self.advance_last_synced_tip(mate, pull_request)?;
-        self.end_if_merged(mate, pull_request)
+        self.advance_last_synced_tip(teammate, pull_request)?;
+        self.end_if_merged(teammate, pull_request)
     }
 
     /// Tells whether a tip of the remote branch is a later state of the pull request. Someone else
     /// may have taken the name since the branch was deleted.
-    fn continues(&self, mate: &Teammate, pull_request: &PullRequest, tip: Oid) -> Result<bool> {
+    fn continues(&self, teammate: &Teammate, pull_request: &PullRequest, tip: Oid) -> Result<bool> {
         let repo = self.repo;
-        let target = self.target_of(mate)?;
+        let target = self.target_of(teammate)?;
         let unlanded = repo.commits_between(&[tip], &[target, pull_request.base])?;
         let commits = if unlanded.is_empty() {
             repo.commits_between(&[tip], &[pull_request.base])?
@@ -254,11 +259,11 @@ impl History<'_> {
         let mut offered = self.signatures(&tips[..1], &[pull_request.base])?;
         offered.extend(self.signatures(&tips, &[pull_request.base, target])?);
         for commit in commits {
-            if self.has_made(mate, commit) || offered.contains(&repo.signature(commit)?) {
+            if self.has_made(teammate, commit) || offered.contains(&repo.signature(commit)?) {
                 return Ok(true);
             }
         }
-        let own_tips = self.tips_of(mate, &mate.branch())?;
+        let own_tips = self.tips_of(teammate, &teammate.branch())?;
         if !unlanded.is_empty() && repo.commits_between(&[tip], &own_tips)?.is_empty() {
             return Ok(true);
         }
@@ -290,10 +295,10 @@ impl History<'_> {
     /// Moves `last_synced_tip` to the last tip that the teammate has written or taken in.
     fn advance_last_synced_tip(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
     ) -> Result<()> {
-        let own_tips = self.tips_of(mate, &mate.branch())?;
+        let own_tips = self.tips_of(teammate, &teammate.branch())?;
         let mut merged_review = None;
         if let (Some(review), Some(&tip)) = (pull_request.review, own_tips.last())
             && self.repo.contains(tip, review)?
@@ -314,7 +319,7 @@ impl History<'_> {
             if is_merged {
                 pull_request.remade = Some(tip);
             }
-            if is_merged || self.has_had(mate, pull_request, &own_tips, tip)? {
+            if is_merged || self.has_had(teammate, pull_request, &own_tips, tip)? {
                 pull_request.see(index);
                 index = 0;
             }
@@ -326,13 +331,13 @@ impl History<'_> {
     /// dropped.
     fn has_had(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
         own_tips: &[Oid],
         tip: Oid,
     ) -> Result<bool> {
         let repo = self.repo;
-        let target = self.target_of(mate)?;
+        let target = self.target_of(teammate)?;
         let dropped = self.signatures(&[pull_request.last_synced_tip], &[tip, target])?;
         let pushed = [&pull_request.earlier[..], &[pull_request.last_synced_tip]].concat();
         let is_forced = !repo.contains(tip, pull_request.last_synced_tip)? || pushed.contains(&tip);

@@ -19,7 +19,7 @@ use crate::store::{PullRequest, PullRequestState, Teammate};
 impl History<'_> {
     pub(super) fn end_if_merged(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
     ) -> Result<()> {
         let tips = pull_request.tips();
@@ -32,25 +32,25 @@ impl History<'_> {
             pull_request.earlier.len()
         };
         for index in (first..tips.len()).rev() {
-            let Some(holder) = self.holder_of(mate, tips[index])? else {
+            let Some(holder) = self.holder_of(teammate, tips[index])? else {
                 continue;
             };
             pull_request.cut_behind(index);
-            return self.end_at(mate, pull_request, holder);
+            return self.end_at(teammate, pull_request, holder);
         }
         Ok(())
     }
 
     fn end_at(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
         holder: Oid,
     ) -> Result<()> {
         pull_request.state = PullRequestState::Merged;
         for held in [pull_request.tip(), pull_request.own_tip()] {
             if !self.merger.holds(holder, held)? {
-                self.observe(mate, Link { holder, held })?;
+                self.observe(teammate, Link { holder, held })?;
             }
         }
         Ok(())
@@ -60,13 +60,13 @@ impl History<'_> {
     /// holds the work whatever the merge has changed, but for what was pushed too late.
     pub fn note_merge(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
         head: Oid,
         holder: Oid,
     ) -> Result<()> {
-        if self.cut_at_head(mate, pull_request, head)? {
-            self.end_at(mate, pull_request, holder)?;
+        if self.cut_at_head(teammate, pull_request, head)? {
+            self.end_at(teammate, pull_request, holder)?;
         }
         Ok(())
     }
@@ -75,11 +75,11 @@ impl History<'_> {
     /// its push.
     pub(super) fn link_rebased_copy(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
     ) -> Result<()> {
-        let (repo, target, own) = (self.repo, self.target_of(mate)?, pull_request.own_tip());
-        let (Some(tip), true) = (repo.tip(&mate.branch())?, repo.has_commit(own)?) else {
+        let (repo, target, own) = (self.repo, self.target_of(teammate)?, pull_request.own_tip());
+        let (Some(tip), true) = (repo.tip(&teammate.branch())?, repo.has_commit(own)?) else {
             return Ok(());
         };
         let unlanded = self
@@ -92,10 +92,10 @@ impl History<'_> {
         for held in unlanded.into_iter().rev() {
             if offered.contains(&repo.signature(held)?) {
                 let forks = [self.merger.bases(target, held)?, vec![own]].concat();
-                let base = self.merger.join_all(&forks, &mate.lead)?.unwrap_or(own);
+                let base = self.merger.join_all(&forks, &teammate.lead)?.unwrap_or(own);
                 if repo.tree_of(base)? == repo.tree_of(held)? {
                     return self.observe(
-                        mate,
+                        teammate,
                         Link {
                             holder: target,
                             held,
@@ -109,13 +109,13 @@ impl History<'_> {
 
     /// Finds the oldest commit of the target that has all changes of `tip`. The target may have
     /// changed the same lines since, or reverted them.
-    fn holder_of(&self, mate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
+    fn holder_of(&self, teammate: &Teammate, tip: Oid) -> Result<Option<Oid>> {
         let (repo, merger) = (self.repo, &self.merger);
-        let target = self.target_of(mate)?;
+        let target = self.target_of(teammate)?;
         if merger.holds(target, tip)? {
             return Ok(Some(target));
         }
-        let Some(base) = merger.join_all(&merger.bases(target, tip)?, &mate.lead)? else {
+        let Some(base) = merger.join_all(&merger.bases(target, tip)?, &teammate.lead)? else {
             return Ok(None);
         };
         let paths: BTreeSet<_> = repo.changed_paths(base, tip)?.into_iter().collect();
@@ -143,7 +143,7 @@ impl History<'_> {
                 repo.tree_of(commit)?,
                 repo.tree_of(tip)?,
             ];
-            let merged = repo.merge(trees, &mate.lead)?;
+            let merged = repo.merge(trees, &teammate.lead)?;
             if merged.conflicts.is_empty() && merged.tree == trees[1] {
                 return Ok(Some(commit));
             }
@@ -153,9 +153,13 @@ impl History<'_> {
 
     /// Suspects that a closed pull request was merged with changes, if the target has some of it.
     pub(in crate::integrate) fn suspect_closed(&self, sides: Sides) -> Result<Option<Link>> {
-        let Sides { mate, tip, target } = sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
         let repo = self.repo;
-        let pull_request = match self.pull_requests_of(mate).last() {
+        let pull_request = match self.pull_requests_of(teammate).last() {
             Some(last) if last.may_have_been_merged() => last,
             _ => return Ok(None),
         };
@@ -166,13 +170,13 @@ impl History<'_> {
         // What lies below a stacked pull request says nothing about it.
         let mut below = vec![pull_request.base];
         if pull_request.combined.is_none() {
-            below.extend(mate.imports.iter().map(|import| import.commit));
+            below.extend(teammate.imports.iter().map(|import| import.commit));
         }
         let mut own = repo.commits_between(&[offered], &below)?;
         let unlanded = repo.commits_between(&own, &[target])?;
         let first = repo.commits_between(&pull_request.tips()[..1], &below)?;
         own.retain(|commit| {
-            unlanded.contains(commit) || first.contains(commit) || self.has_made(mate, *commit)
+            unlanded.contains(commit) || first.contains(commit) || self.has_made(teammate, *commit)
         });
         let mut paths = BTreeSet::new();
         for &commit in &own {
@@ -195,13 +199,13 @@ impl History<'_> {
     /// one or copies of them, and is merged.
     pub fn is_merged_as(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
         head: Oid,
     ) -> Result<bool> {
         Ok(
-            self.has_copies_of(mate, pull_request, head, pull_request.tip())?
-                && self.holder_of(mate, head)?.is_some(),
+            self.has_copies_of(teammate, pull_request, head, pull_request.tip())?
+                && self.holder_of(teammate, head)?.is_some(),
         )
     }
 
@@ -216,7 +220,7 @@ impl History<'_> {
     /// branch is deleted.
     pub fn note_head(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
         head: Oid,
     ) -> Result<()> {
@@ -225,23 +229,23 @@ impl History<'_> {
             if pull_request.is_open() {
                 pull_request.confirmed = Some(pull_request.last_synced_tip);
             }
-        } else if self.repo.contains(self.target_of(mate)?, head)?
+        } else if self.repo.contains(self.target_of(teammate)?, head)?
             && self
                 .signatures(&[head], &[pull_request.base])?
                 .is_disjoint(&self.signatures(&pull_request.tips()[..1], &[pull_request.base])?)
         {
             // The branch was reset onto the target, which merges nothing.
         } else if pull_request.is_open() {
-            self.end_before_late_pushes(mate, pull_request, head)?;
+            self.end_before_late_pushes(teammate, pull_request, head)?;
         } else if is_on_branch
             || pull_request.confirmed == Some(pull_request.last_synced_tip)
-            || self.has_copies_of(mate, pull_request, head, pull_request.last_synced_tip)?
+            || self.has_copies_of(teammate, pull_request, head, pull_request.last_synced_tip)?
         {
             pull_request.unseen_tips.push(head);
             if is_on_branch {
                 pull_request.state = PullRequestState::Open;
             }
-            self.end_if_merged(mate, pull_request)?;
+            self.end_if_merged(teammate, pull_request)?;
         }
         Ok(())
     }
@@ -249,15 +253,15 @@ impl History<'_> {
     /// Ends a pull request that was merged at `head`, although its branch has moved on.
     fn end_before_late_pushes(
         &mut self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
         head: Oid,
     ) -> Result<()> {
-        if pull_request.combined.is_some() || self.holder_of(mate, head)?.is_none() {
+        if pull_request.combined.is_some() || self.holder_of(teammate, head)?.is_none() {
             return Ok(());
         }
-        if self.cut_at_head(mate, pull_request, head)? {
-            self.end_if_merged(mate, pull_request)?;
+        if self.cut_at_head(teammate, pull_request, head)? {
+            self.end_if_merged(teammate, pull_request)?;
         }
         Ok(())
     }
@@ -266,7 +270,7 @@ impl History<'_> {
     /// It returns false if nothing shows which those are.
     fn cut_at_head(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &mut PullRequest,
         head: Oid,
     ) -> Result<bool> {
@@ -277,7 +281,7 @@ impl History<'_> {
         }
         for (index, tip) in tips.into_iter().enumerate().rev() {
             if pull_request.confirmed == Some(tip)
-                || self.has_copies_of(mate, pull_request, head, tip)?
+                || self.has_copies_of(teammate, pull_request, head, tip)?
             {
                 pull_request.cut_behind(index);
                 pull_request.unseen_tips.push(head);
@@ -290,12 +294,12 @@ impl History<'_> {
     /// Tells whether `head` has each commit that `tip` offers, or a copy of it.
     fn has_copies_of(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
         head: Oid,
         tip: Oid,
     ) -> Result<bool> {
-        let offered = self.signatures(&[tip], &[self.target_of(mate)?])?;
+        let offered = self.signatures(&[tip], &[self.target_of(teammate)?])?;
         Ok(!offered.is_empty()
             && offered.is_subset(&self.signatures(&[head], &[pull_request.base])?))
     }

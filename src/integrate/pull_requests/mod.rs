@@ -28,15 +28,17 @@ use crate::team::Repository;
 
 impl History<'_> {
     /// Lists a teammate's pull requests as they are now, oldest first.
-    pub fn pull_requests_of(&self, mate: &Teammate) -> &[PullRequest] {
-        self.pull_requests.get(&mate.id).map_or(&[], Vec::as_slice)
+    pub fn pull_requests_of(&self, teammate: &Teammate) -> &[PullRequest] {
+        self.pull_requests
+            .get(&teammate.id)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// Tells whether a pull request is stacked on one that has been merged. Nothing more reaches the
     /// target from that one's branch.
-    pub fn has_merged_base(&self, mate: &Teammate, info: &PullRequestInfo) -> bool {
+    pub fn has_merged_base(&self, teammate: &Teammate, info: &PullRequestInfo) -> bool {
         self.state
-            .peers(&mate.target)
+            .peers(&teammate.target)
             .flat_map(|peer| {
                 self.pull_requests_of(peer)
                     .iter()
@@ -47,14 +49,14 @@ impl History<'_> {
             })
     }
 
-    pub fn put_pull_request(&mut self, mate: &Teammate, pull_request: PullRequest) {
-        pull_request.put_into(self.pull_requests.entry(mate.id).or_default());
+    pub fn put_pull_request(&mut self, teammate: &Teammate, pull_request: PullRequest) {
+        pull_request.put_into(self.pull_requests.entry(teammate.id).or_default());
     }
 
     /// Finds the open pull request to which a push of this teammate alone goes.
-    pub fn own_pull_request(&self, mate: &Teammate) -> Result<Option<&PullRequest>> {
-        let upstream = self.repo.upstream_place(&mate.branch())?;
-        let pull_requests = self.pull_requests_of(mate).iter();
+    pub fn own_pull_request(&self, teammate: &Teammate) -> Result<Option<&PullRequest>> {
+        let upstream = self.repo.upstream_place(&teammate.branch())?;
+        let pull_requests = self.pull_requests_of(teammate).iter();
         let open = pull_requests
             .filter(|pull_request| pull_request.is_open() && pull_request.combined.is_none());
         Ok(open.min_by_key(|pull_request| Some(&pull_request.place) != upstream.as_ref()))
@@ -62,12 +64,12 @@ impl History<'_> {
 
     /// Finds the open pull request that has the teammate's work: its own, or else the last one of
     /// `--together`.
-    pub fn open_pull_request(&self, mate: &Teammate) -> Result<Option<&PullRequest>> {
+    pub fn open_pull_request(&self, teammate: &Teammate) -> Result<Option<&PullRequest>> {
         let last_open = self
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .iter()
             .rfind(|pull_request| pull_request.is_open());
-        Ok(self.own_pull_request(mate)?.or(last_open))
+        Ok(self.own_pull_request(teammate)?.or(last_open))
     }
 
     /// Records the links that were observed and the pull requests as they are now, since their
@@ -82,12 +84,12 @@ impl History<'_> {
         for old in self.state.teammates().filter(has_changed) {
             repository.store.update(|state| {
                 // If another command has been quicker, its record is the newer one.
-                let is_as_read = |mate: &&mut Teammate| {
-                    mate.id == old.id && mate.pull_requests == old.pull_requests
+                let is_as_read = |teammate: &&mut Teammate| {
+                    teammate.id == old.id && teammate.pull_requests == old.pull_requests
                 };
-                if let Some(mate) = state.teammates.iter_mut().find(is_as_read) {
-                    mate.pull_requests = self.pull_requests_of(old).to_vec();
-                    clear_finished_pushes_and_shares(mate);
+                if let Some(teammate) = state.teammates.iter_mut().find(is_as_read) {
+                    teammate.pull_requests = self.pull_requests_of(old).to_vec();
+                    clear_finished_pushes_and_shares(teammate);
                 }
                 Ok(())
             })?;
@@ -97,15 +99,18 @@ impl History<'_> {
 }
 
 /// Forgets a pending push that has got through, and ends the shares of merged pull requests.
-fn clear_finished_pushes_and_shares(mate: &mut Teammate) {
-    for pull_request in &mut mate.pull_requests {
+fn clear_finished_pushes_and_shares(teammate: &mut Teammate) {
+    for pull_request in &mut teammate.pull_requests {
         let has_got_through = |push: &mut PullRequest| {
             push.place == pull_request.place && pull_request.tips().contains(&push.last_synced_tip)
         };
-        mate.pushing.take_if(has_got_through);
+        teammate.pushing.take_if(has_got_through);
         if pull_request.state == PullRequestState::Merged {
             let ended = std::mem::take(&mut pull_request.shares);
-            mate.rights.shares.retain(|share| !ended.contains(share));
+            teammate
+                .rights
+                .shares
+                .retain(|share| !ended.contains(share));
         }
     }
 }

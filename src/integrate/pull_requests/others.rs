@@ -16,37 +16,39 @@ use crate::store::{PullRequest, Teammate};
 impl History<'_> {
     /// Notes that the reviewers' commits which the teammate has had are a part of its work, so that
     /// they count as borrowed in any other teammate's branch.
-    pub(super) fn note_reviewed(&mut self, mate: &Teammate) -> Result<()> {
+    pub(super) fn note_reviewed(&mut self, teammate: &Teammate) -> Result<()> {
         if self
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .iter()
             .any(|pull_request| pull_request.combined.is_none())
         {
-            for commit in self.commits_of_others(mate, &self.tips_of(mate, &mate.branch())?, &[])? {
-                self.reviewed.entry(commit).or_insert(mate.id);
+            for commit in
+                self.commits_of_others(teammate, &self.tips_of(teammate, &teammate.branch())?, &[])?
+            {
+                self.reviewed.entry(commit).or_insert(teammate.id);
             }
         }
         Ok(())
     }
 
-    fn is_made_elsewhere(&self, mate: &Teammate, commit: Oid) -> bool {
+    fn is_made_elsewhere(&self, teammate: &Teammate, commit: Oid) -> bool {
         self.maker(commit)
-            .is_none_or(|maker| maker.id == mate.id && !self.has_made(mate, commit))
+            .is_none_or(|maker| maker.id == teammate.id && !self.has_made(teammate, commit))
     }
 
     /// Lists what identifies the commits that other people have pushed, and the copies of those.
-    fn authorships_of_others(&self, mate: &Teammate) -> Result<HashSet<Authorship>> {
+    fn authorships_of_others(&self, teammate: &Teammate) -> Result<HashSet<Authorship>> {
         let repo = self.repo;
         let offered: Vec<Oid> = self
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .iter()
             .flat_map(PullRequest::tips)
             .collect();
-        let mut known = vec![self.target_of(mate)?];
-        known.extend(mate.imports.iter().map(|import| import.commit));
+        let mut known = vec![self.target_of(teammate)?];
+        known.extend(teammate.imports.iter().map(|import| import.commit));
         let mut others = HashSet::new();
         for commit in repo.commits_between(&offered, &known)? {
-            if self.is_made_elsewhere(mate, commit) && repo.parents(commit)?.len() == 1 {
+            if self.is_made_elsewhere(teammate, commit) && repo.parents(commit)?.len() == 1 {
                 others.insert(repo.authorship(commit)?);
             }
         }
@@ -61,18 +63,18 @@ impl History<'_> {
     /// Lists the commits of other people that `tips` have and that none of `known` holds.
     pub(super) fn commits_of_others(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         tips: &[Oid],
         known: &[Oid],
     ) -> Result<Vec<Oid>> {
-        let known = [known, &[self.target_of(mate)?]].concat();
+        let known = [known, &[self.target_of(teammate)?]].concat();
         let commits = self
             .merger
             .not_held(&self.repo.commits_between(tips, &known)?, &known)?;
         if commits.is_empty() {
             return Ok(commits);
         }
-        let of_others = self.authorships_of_others(mate)?;
+        let of_others = self.authorships_of_others(teammate)?;
         let mut others = Vec::new();
         for commit in commits {
             if of_others.contains(&self.repo.authorship(commit)?) {
@@ -92,22 +94,27 @@ impl History<'_> {
     /// Lists the commits of others whose changes a push of `tip` would take off the remote branch.
     pub(super) fn lost_by(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         pull_request: &PullRequest,
         tip: Oid,
     ) -> Result<Vec<Oid>> {
         let mut known = vec![tip];
         known.extend(pull_request.remade);
-        let mut lacking = self.commits_of_others(mate, &[pull_request.last_synced_tip], &known)?;
+        let mut lacking =
+            self.commits_of_others(teammate, &[pull_request.last_synced_tip], &known)?;
         lacking.retain(|commit| !pull_request.adopted.contains(commit));
         if lacking.is_empty() {
             return Ok(lacking);
         }
         // A squash or a new message loses nothing, whoever has written the commits.
-        let holders = self.with_faithful_rewrites(mate, tip)?;
+        let holders = self.with_faithful_rewrites(teammate, tip)?;
         let lacking = self.merger.not_held(&lacking, &holders)?;
-        let target = self.target_of(mate)?;
-        let dropped = self.dropped_by_target(Sides { mate, tip, target })?;
+        let target = self.target_of(teammate)?;
+        let dropped = self.dropped_by_target(Sides {
+            teammate,
+            tip,
+            target,
+        })?;
         let copies = self.authorships(
             &self
                 .repo
@@ -117,7 +124,7 @@ impl History<'_> {
         for commit in lacking {
             if !dropped.contains(&commit)
                 && !copies.contains(&self.repo.authorship(commit)?)
-                && !self.has_changes_of(mate, tip, commit)?
+                && !self.has_changes_of(teammate, tip, commit)?
             {
                 lost.push(commit);
             }
@@ -126,11 +133,13 @@ impl History<'_> {
     }
 
     /// Tells whether a cherry-pick of `commit` onto `tip` would change nothing.
-    fn has_changes_of(&self, mate: &Teammate, tip: Oid, commit: Oid) -> Result<bool> {
+    fn has_changes_of(&self, teammate: &Teammate, tip: Oid, commit: Oid) -> Result<bool> {
         let [parent] = self.repo.parents(commit)?[..] else {
             return Ok(false);
         };
-        let picked = self.merger.merge_from(parent, tip, commit, &mate.lead)?;
+        let picked = self
+            .merger
+            .merge_from(parent, tip, commit, &teammate.lead)?;
         Ok(picked.conflicts.is_empty()
             && picked.to_regenerate.is_empty()
             && picked.tree == self.repo.tree_of(tip)?)
@@ -138,14 +147,18 @@ impl History<'_> {
 
     /// Picks those of the commits that count as made in the teammate's worktree, although its
     /// reflog may not say so.
-    pub fn own_among(&self, mate: &Teammate, commits: &[Oid]) -> Result<Vec<Oid>> {
-        let of_others = self.authorships_of_others(mate)?;
-        let imports: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
+    pub fn own_among(&self, teammate: &Teammate, commits: &[Oid]) -> Result<Vec<Oid>> {
+        let of_others = self.authorships_of_others(teammate)?;
+        let imports: Vec<Oid> = teammate
+            .imports
+            .iter()
+            .map(|import| import.commit)
+            .collect();
         let mut own = Vec::new();
         for commit in self.merger.not_held(commits, &imports)? {
             if self.repo.parents(commit)?.len() == 1
-                && self.other_maker(mate, commit).is_none()
-                && !mate.remade.contains(&commit)
+                && self.other_maker(teammate, commit).is_none()
+                && !teammate.remade.contains(&commit)
                 && !of_others.contains(&self.repo.authorship(commit)?)
             {
                 own.push(commit);
@@ -156,12 +169,12 @@ impl History<'_> {
 
     /// Makes a throwaway commit of the teammate's baseline with what others have committed to its
     /// pull requests. There is none if they have committed nothing.
-    pub fn baseline_with_reviews(&self, mate: &Teammate, work: &Work) -> Result<Option<Oid>> {
+    pub fn baseline_with_reviews(&self, teammate: &Teammate, work: &Work) -> Result<Option<Oid>> {
         let repo = self.repo;
         let mut taken = Vec::new();
         let mut all = Vec::new();
         for pull_request in self
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .iter()
             .filter(|pull_request| pull_request.combined.is_none())
         {
@@ -170,12 +183,14 @@ impl History<'_> {
             taken.extend(repo.merge_bases(pull_request.tip(), work.tip)?);
         }
         let mut changes = Vec::new();
-        let mut of_others = self.commits_of_others(mate, &taken, &[work.context.commit])?;
+        let mut of_others = self.commits_of_others(teammate, &taken, &[work.context.commit])?;
         // A squash has replaced the commit, but its changes are still the reviewer's.
-        for commit in
-            self.commits_of_others(mate, &all, &[&taken[..], &[work.context.commit]].concat())?
-        {
-            if self.has_changes_of(mate, work.tip, commit)? {
+        for commit in self.commits_of_others(
+            teammate,
+            &all,
+            &[&taken[..], &[work.context.commit]].concat(),
+        )? {
+            if self.has_changes_of(teammate, work.tip, commit)? {
                 of_others.push(commit);
             }
         }
@@ -184,7 +199,7 @@ impl History<'_> {
                 [parent] if of_others.contains(&commit) => changes.push([parent, commit]),
                 // A merge has changes of its own where it differs from what git would make.
                 [ours, theirs] if self.maker(commit).is_none() => {
-                    let (clean_merge, _) = self.merger.join(ours, theirs, &mate.lead)?;
+                    let (clean_merge, _) = self.merger.join(ours, theirs, &teammate.lead)?;
                     changes.push([clean_merge, commit]);
                 }
                 _ => {}
@@ -193,9 +208,9 @@ impl History<'_> {
         if changes.is_empty() {
             return Ok(None);
         }
-        let mut result = work.baseline(self, mate)?;
+        let mut result = work.baseline(self, teammate)?;
         for [old, new] in changes {
-            let picked = self.merger.merge_from(old, result, new, &mate.lead)?;
+            let picked = self.merger.merge_from(old, result, new, &teammate.lead)?;
             result = repo.throwaway(picked.settled_as_in(repo, new)?, &[result])?;
         }
         Ok(Some(result))

@@ -19,7 +19,7 @@ use crate::store::{CombinedPush, PullRequest, Teammate};
 impl History<'_> {
     pub(super) fn review_of_own_files<'p>(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         work: &Work,
         pull_request: &'p PullRequest,
         combined: &CombinedPush,
@@ -30,20 +30,22 @@ impl History<'_> {
             return Ok(None);
         }
         let unreviewed = [&combined.work[..], &merger.bases(work.target, theirs)?].concat();
-        let unreviewed = merger.join_all(&unreviewed, &mate.lead)?.unwrap_or(theirs);
-        let reviewed = merger.merge_from(unreviewed, combined.own, theirs, &mate.lead)?;
+        let unreviewed = merger
+            .join_all(&unreviewed, &teammate.lead)?
+            .unwrap_or(theirs);
+        let reviewed = merger.merge_from(unreviewed, combined.own, theirs, &teammate.lead)?;
 
-        let policy = self.state.policy(&mate.target);
+        let policy = self.state.policy(&teammate.target);
         let mut paths: BTreeSet<_> = repo
             .changed_paths(combined.own, base)?
             .into_iter()
             .collect();
         for path in repo.changed_paths(combined.own, reviewed.tree)? {
             let is_own_file =
-                work.paths.contains(&path) || policy.holder(&path).owner() == Some(&mate.name);
+                work.paths.contains(&path) || policy.holder(&path).owner() == Some(&teammate.name);
             if is_own_file
                 && !reviewed.conflicts.contains(&path)
-                && !merger.regenerate.covers(&mate.lead, &path)
+                && !merger.regenerate.covers(&teammate.lead, &path)
             {
                 paths.insert(path);
             }
@@ -72,7 +74,7 @@ impl History<'_> {
         let kept = self.signatures(&[theirs], &[pull_request.base])?;
         for &commit in &work.unlanded {
             let signature = repo.signature(commit)?;
-            if self.has_made(mate, commit)
+            if self.has_made(teammate, commit)
                 && offered.contains(&signature)
                 && !kept.contains(&signature)
             {
@@ -108,7 +110,7 @@ impl Review<'_> {
     pub fn scrub(
         &self,
         history: &History,
-        mate: &Teammate,
+        teammate: &Teammate,
         work: &Work,
         review: Oid,
         merged: Oid,
@@ -140,7 +142,7 @@ impl Review<'_> {
             let copy = match repo.newest_of(&new_parents)?[..] {
                 [parent] if repo.tree_of(parent)? == tree => parent,
                 _ if new_parents == old_parents && tree == repo.tree_of(commit)? => commit,
-                ref parents => repo.copy_commit(mate.work_tree(), commit, tree, parents)?,
+                ref parents => repo.copy_commit(teammate.work_tree(), commit, tree, parents)?,
             };
             copies.insert(commit, copy);
         }

@@ -26,11 +26,11 @@ impl History<'_> {
     /// before the first commit.
     pub(in crate::integrate) fn push_state(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         work: &Work,
     ) -> Result<Option<PushState>> {
-        let pull_requests = self.pull_requests_of(mate);
-        if !mate.ships_by_push() || work.tip == mate.base {
+        let pull_requests = self.pull_requests_of(teammate);
+        if !teammate.ships_by_push() || work.tip == teammate.base {
             return Ok(None);
         }
         if !work.is_to_land() {
@@ -52,9 +52,9 @@ impl History<'_> {
     }
 
     /// Tells whether the teammate has no commit of its own beyond a pull request that was closed.
-    pub fn is_rejected(&self, mate_status: &TeammateStatus) -> Result<bool> {
-        let last = self.pull_requests_of(mate_status.mate()).last();
-        let (Some(pull_request), Ok(work)) = (last, &mate_status.work) else {
+    pub fn is_rejected(&self, teammate_status: &TeammateStatus) -> Result<bool> {
+        let last = self.pull_requests_of(teammate_status.teammate()).last();
+        let (Some(pull_request), Ok(work)) = (last, &teammate_status.work) else {
             return Ok(false);
         };
         let is_closed = pull_request.is_closed_on_forge() && !pull_request.is_given_up
@@ -64,7 +64,7 @@ impl History<'_> {
         Ok(is_closed
             && work.is_to_land()
             && work.ambiguity().is_none()
-            && mate_status.worktree.known_changes().is_empty()
+            && teammate_status.worktree.known_changes().is_empty()
             && self.repo.contains(work.tip, pull_request.own_tip())?
             && self.signatures(&[work.tip], &pushed)?.is_empty())
     }
@@ -73,26 +73,26 @@ impl History<'_> {
     /// branch still has its work.
     pub(in crate::integrate) fn retraction(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         work: &Work,
     ) -> Result<Option<Error>> {
-        if !mate.ships_by_push() || work.is_to_land() {
+        if !teammate.ships_by_push() || work.is_to_land() {
             return Ok(None);
         }
         for pull_request in self
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .iter()
             .filter(|pull_request| pull_request.is_open())
         {
             let own = pull_request.own_tip();
             if self.repo.has_commit(own)?
-                && self.commits_of_others(mate, &[own], &[])?.len()
+                && self.commits_of_others(teammate, &[own], &[])?.len()
                     < self.signatures(&[own], &[work.target])?.len()
-                && Work::of(self, mate, own)?.is_to_land()
-                && Work::of(self, mate, pull_request.tip())?.is_to_land()
+                && Work::of(self, teammate, own)?.is_to_land()
+                && Work::of(self, teammate, pull_request.tip())?.is_to_land()
             {
                 let problem = RemoteProblem::StillOffered {
-                    name: &mate.name,
+                    name: &teammate.name,
                     place: &pull_request.place,
                     combined: pull_request
                         .combined

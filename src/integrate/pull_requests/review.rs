@@ -28,17 +28,17 @@ pub struct Review<'a> {
 
 impl History<'_> {
     /// Lists what the teammate has yet to take in, one review for each pull request that has any.
-    pub fn reviews(&self, mate: &Teammate, work: &Work) -> Result<Vec<Review<'_>>> {
+    pub fn reviews(&self, teammate: &Teammate, work: &Work) -> Result<Vec<Review<'_>>> {
         let mut reviews = Vec::new();
-        for pull_request in self.pull_requests_of(mate) {
+        for pull_request in self.pull_requests_of(teammate) {
             if (pull_request.is_open() || pull_request.may_have_been_merged())
-                && mate.ships_by_push()
+                && teammate.ships_by_push()
             {
                 reviews.extend(match &pull_request.combined {
                     Some(combined) => {
-                        self.review_of_own_files(mate, work, pull_request, combined)?
+                        self.review_of_own_files(teammate, work, pull_request, combined)?
                     }
-                    None => self.review(mate, work, pull_request)?,
+                    None => self.review(teammate, work, pull_request)?,
                 });
             }
         }
@@ -56,7 +56,7 @@ impl History<'_> {
 
     fn review<'p>(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         work: &Work,
         pull_request: &'p PullRequest,
     ) -> Result<Option<Review<'p>>> {
@@ -64,7 +64,7 @@ impl History<'_> {
         let (theirs, last_synced_tip) = (pull_request.tip(), pull_request.last_synced_tip);
         let mut lost = Vec::new();
         if pull_request.is_open() {
-            lost = self.lost_by(mate, pull_request, work.tip)?;
+            lost = self.lost_by(teammate, pull_request, work.tip)?;
         }
         if theirs == last_synced_tip && lost.is_empty() && !self.is_half_done(pull_request, work)? {
             return Ok(None);
@@ -72,14 +72,14 @@ impl History<'_> {
 
         let forks = [merger.bases(theirs, work.tip)?, vec![last_synced_tip]].concat();
         let mut base = merger
-            .join_all(&forks, &mate.lead)?
+            .join_all(&forks, &teammate.lead)?
             .unwrap_or(last_synced_tip);
         let kept = self.signatures(&[theirs], &[pull_request.base])?;
         // A commit of another's goes only by a revert, so one that the teammate lacks comes again.
         for &commit in lost.iter().rev() {
             if kept.contains(&repo.signature(commit)?) {
                 let without =
-                    merger.merge_from(commit, base, repo.parents(commit)?[0], &mate.lead)?;
+                    merger.merge_from(commit, base, repo.parents(commit)?[0], &teammate.lead)?;
                 base = repo.throwaway(without.tree, &[base])?;
             }
         }
@@ -110,7 +110,7 @@ impl History<'_> {
 
 impl Review<'_> {
     /// Takes the forced push for a mistake, so that the teammate keeps what that took out.
-    pub fn keep_all(&mut self, history: &History, mate: &Teammate, work: &Work) -> Result<()> {
+    pub fn keep_all(&mut self, history: &History, teammate: &Teammate, work: &Work) -> Result<()> {
         let (repo, theirs) = (history.repo, self.pull_request.tip());
         let forks = [
             repo.merge_bases(theirs, work.tip)?,
@@ -118,7 +118,7 @@ impl Review<'_> {
         ];
         self.base = history
             .merger
-            .join_all(&forks.concat(), &mate.lead)?
+            .join_all(&forks.concat(), &teammate.lead)?
             .unwrap_or(self.base);
         self.incoming = theirs;
         self.parents = vec![theirs];
@@ -131,7 +131,7 @@ impl Review<'_> {
     pub fn replay(
         &self,
         history: &History,
-        mate: &Teammate,
+        teammate: &Teammate,
         work: &Work,
         merged: Oid,
     ) -> Result<Oid> {
@@ -150,20 +150,20 @@ impl Review<'_> {
         // The teammate may have rebased what was published, and those copies are no new work.
         let originals =
             history.authorships(&repo.commits_between(&published, &[work.tip, work.target])?)?;
-        let mut commits = self.reverts(history, mate, work)?;
+        let mut commits = self.reverts(history, teammate, work)?;
         for commit in own {
             if !originals.contains(&repo.authorship(commit)?) {
                 commits.push(commit);
             }
         }
         let bases = [vec![self.pull_request.tip()], repo.newest_of(&below)?].concat();
-        let message = format!("Update the work of {}", mate.name);
-        restack(&history.merger, mate, &bases, &commits, tree, &message)
+        let message = format!("Update the work of {}", teammate.name);
+        restack(&history.merger, teammate, &bases, &commits, tree, &message)
     }
 
     /// Makes a revert of each published commit that the teammate has dropped. A reviewer has built
     /// on it, so it cannot just go.
-    fn reverts(&self, history: &History, mate: &Teammate, work: &Work) -> Result<Vec<Oid>> {
+    fn reverts(&self, history: &History, teammate: &Teammate, work: &Work) -> Result<Vec<Oid>> {
         let repo = history.repo;
         let mut reverts = Vec::new();
         for commit in repo.commits_between(
@@ -171,14 +171,19 @@ impl Review<'_> {
             &[work.tip, work.context.commit],
         )? {
             if let [parent] = repo.parents(commit)?[..]
-                && history.has_made(mate, commit)
+                && history.has_made(teammate, commit)
                 && !history.merger.holds(work.tip, commit)?
                 && !has_some_of(repo, [parent, commit], [parent, work.tip])?
             {
                 let message = format!("Revert \"{}\"\n", repo.subject(commit)?);
                 reverts.insert(
                     0,
-                    repo.commit(mate.work_tree(), repo.tree_of(parent)?, &[commit], &message)?,
+                    repo.commit(
+                        teammate.work_tree(),
+                        repo.tree_of(parent)?,
+                        &[commit],
+                        &message,
+                    )?,
                 );
             }
         }

@@ -139,28 +139,28 @@ impl<'a> Rules<'a> {
     pub fn left_behind(
         &self,
         repo: &Repo,
-        mate: &Teammate,
+        teammate: &Teammate,
         commits: &[Oid],
         others: Oid,
         merged: Oid,
     ) -> Result<Stale> {
         let mut stale_files = BTreeMap::new();
-        if self.is_empty() || others == mate.base {
+        if self.is_empty() || others == teammate.base {
             return Ok(Stale::default());
         }
         // Each file has the last commit in which the teammate has worked on it.
         let mut own = BTreeMap::new();
         for &commit in commits {
             if let [parent] = repo.parents(commit)?[..] {
-                let files = self.made_from(&mate.lead, repo.changed_paths(parent, commit)?);
+                let files = self.made_from(&teammate.lead, repo.changed_paths(parent, commit)?);
                 own.extend(files.into_iter().map(|path| (path, commit)));
             }
         }
         if !own.is_empty() {
-            let theirs = self.made_from(&mate.lead, repo.changed_paths(mate.base, others)?);
+            let theirs = self.made_from(&teammate.lead, repo.changed_paths(teammate.base, others)?);
             for (path, commit) in own {
                 if theirs.contains(&path) && repo.file_entry(merged, &path)?.is_some() {
-                    let sides = [written_on(repo, mate, commit, others)?, others, commit];
+                    let sides = [written_on(repo, teammate, commit, others)?, others, commit];
                     let [old, our, their] = sides.map(|side| repo.file_entry(side, &path));
                     stale_files.insert(path, vec![[old?, our?, their?]]);
                 }
@@ -188,19 +188,23 @@ impl<'a> Rules<'a> {
 /// Finds how much of `others` the teammate had when it wrote a commit.
 ///
 /// A rebase hides that. The commit is then taken to be from the teammate's last sync.
-fn written_on(repo: &Repo, mate: &Teammate, commit: Oid, others: Oid) -> Result<Oid> {
+fn written_on(repo: &Repo, teammate: &Teammate, commit: Oid, others: Oid) -> Result<Oid> {
     let common = repo.merge_bases(commit, others)?.first().copied();
     let (_, written_at) = repo.signature(commit)?.written;
     if written_at == repo.time_of(commit)? {
-        return Ok(common.unwrap_or(mate.base));
+        return Ok(common.unwrap_or(teammate.base));
     }
-    let mut newest = mate.base;
-    let mut merged_tips: Vec<Oid> = mate.imports.iter().map(|import| import.commit).collect();
+    let mut newest = teammate.base;
+    let mut merged_tips: Vec<Oid> = teammate
+        .imports
+        .iter()
+        .map(|import| import.commit)
+        .collect();
     for earlier in repo.commits_only_in(commit, &[others])? {
         merged_tips.extend(repo.parents(earlier)?.into_iter().skip(1));
     }
     for tip in merged_tips {
-        if repo.contains(common.unwrap_or(mate.base), tip)? && repo.contains(tip, newest)? {
+        if repo.contains(common.unwrap_or(teammate.base), tip)? && repo.contains(tip, newest)? {
             newest = tip;
         }
     }

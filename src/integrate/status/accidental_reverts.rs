@@ -36,22 +36,26 @@ impl RepoStatus<'_> {
     /// Finds the resets that took commits into the branch, and left their changes out of its files.
     ///
     /// `now` is the branch's tip, or a snapshot on top of it.
-    pub fn undone_by_resets(&self, mate_status: &TeammateStatus, now: Oid) -> Result<Vec<Undone>> {
+    pub fn undone_by_resets(
+        &self,
+        teammate_status: &TeammateStatus,
+        now: Oid,
+    ) -> Result<Vec<Undone>> {
         let (repo, merger) = (self.history.repo, &self.history.merger);
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         let mut found = Vec::new();
-        for [from, to] in self.history.resets_of(mate)? {
+        for [from, to] in self.history.resets_of(teammate)? {
             if !repo.contains(work.tip, to)? || merger.bases(from, to)?.is_empty() {
                 continue;
             }
-            let change = [merger.base(from, to, &mate.lead)?, to];
+            let change = [merger.base(from, to, &teammate.lead)?, to];
             let later = merger.between(&[now], &[to, work.context.commit])?;
             let mut stale = Vec::new();
             for path in repo.changed_paths(change[0], to)? {
                 let versions = repo.commits_touching(&later, |touched| *touched == path)?;
                 let mut is_stale = false;
-                if mate_status.unlanded.contains(&path) {
+                if teammate_status.unlanded.contains(&path) {
                     let first_version = match versions.first() {
                         Some(&first) => Some(repo.file_entry(first, &path)?),
                         None => None,
@@ -76,14 +80,14 @@ impl RepoStatus<'_> {
     /// Finds the commits of others that touch a `forbidden` file, and of which nothing is left.
     pub fn reverted(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         now: Oid,
         forbidden: &[RepoPath],
     ) -> Result<Vec<Undone>> {
         let repo = self.history.repo;
-        let mate = mate_status.mate();
-        let baseline = mate_status.work()?.baseline(&self.history, mate)?;
-        let line = repo.first_parents_only_in(baseline, mate.base)?;
+        let teammate = teammate_status.teammate();
+        let baseline = teammate_status.work()?.baseline(&self.history, teammate)?;
+        let line = repo.first_parents_only_in(baseline, teammate.base)?;
         let mut found = Vec::new();
         for commit in repo.commits_touching(&line, |path| forbidden.contains(path))? {
             let change = [repo.parents(commit)?[0], commit];
@@ -101,12 +105,12 @@ impl RepoStatus<'_> {
     /// stays as it is.
     pub fn mend(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         start: Oid,
         undone: &[Undone],
     ) -> Result<Mended> {
         let repo = self.history.repo;
-        let lead = &mate_status.mate().lead;
+        let lead = &teammate_status.teammate().lead;
         let mut mended = Mended {
             commit: start,
             to_regenerate: Stale::default(),

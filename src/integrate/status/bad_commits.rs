@@ -20,18 +20,18 @@ impl RepoStatus<'_> {
     /// wrote them.
     pub(super) fn committed_markers(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         conflicts: &BTreeSet<RepoPath>,
     ) -> Result<Option<Error>> {
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         let side_names: Vec<&String> = self
             .state
             .teammates()
             .flat_map(|teammate| &teammate.conflict_sides)
             .collect();
         // `git stash` leaves this trace, even once the stash is dropped.
-        let has_stashed = match self.repository.git_dir_of(mate) {
+        let has_stashed = match self.repository.git_dir_of(teammate) {
             Ok(git_dir) => self.history.repo.has_reset_in_place(&git_dir.path)?,
             Err(_) => false,
         };
@@ -66,18 +66,21 @@ impl RepoStatus<'_> {
             return Ok(None);
         }
         let problem = MergeProblem::MarkersCommitted {
-            name: &mate.name,
-            git: mate.git_command(),
+            name: &teammate.name,
+            git: teammate.git_command(),
             paths: &paths,
         };
         Ok(Some(problem.into()))
     }
 
     /// Refuses each new pointer to a repository that `.gitmodules` does not declare.
-    pub(super) fn nested_repositories(&self, mate_status: &TeammateStatus) -> Result<Vec<Error>> {
+    pub(super) fn nested_repositories(
+        &self,
+        teammate_status: &TeammateStatus,
+    ) -> Result<Vec<Error>> {
         let repo = self.history.repo;
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         let mut refusals = Vec::new();
         for path in &work.paths {
             let is_pointer = |commit| {
@@ -90,13 +93,13 @@ impl RepoStatus<'_> {
                 && !is_pointer(work.target)?
                 && !submodule::declared_in(repo, work.tip)?.contains(path)
             {
-                let inner = mate.path.join(path).join(".git");
+                let inner = teammate.path.join(path).join(".git");
                 let problem = MergeProblem::NestedRepository {
-                    name: &mate.name,
-                    git: mate.git_command(),
+                    name: &teammate.name,
+                    git: teammate.git_command(),
                     path,
                     inner: crate::system::disk::exists(&inner).then_some(&inner),
-                    out: &mate.out(),
+                    out: &teammate.out(),
                 };
                 refusals.push(problem.into());
             }

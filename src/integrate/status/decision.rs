@@ -65,20 +65,20 @@ impl CleanupDecision {
     /// Decides about a teammate. `is_landing` says that the merge takes, or would take, all of
     /// the teammate's work.
     pub fn of(
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         all: &[TeammateStatus],
         finish: Finish,
         is_landing: bool,
     ) -> CleanupDecision {
-        match mate_status.worktree.in_use() {
+        match teammate_status.worktree.in_use() {
             Some(error) => CleanupDecision::Held(error),
-            None => CleanupDecision::once_idle(mate_status, all, finish, is_landing),
+            None => CleanupDecision::once_idle(teammate_status, all, finish, is_landing),
         }
     }
 
     /// Decides as if nobody were using the worktree.
     pub fn once_idle(
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         all: &[TeammateStatus],
         finish: Finish,
         is_landing: bool,
@@ -86,20 +86,20 @@ impl CleanupDecision {
         let unfinished = if is_landing {
             None
         } else {
-            mate_status
+            teammate_status
                 .worktree
                 .unfinished()
-                .or(mate_status.work().err())
+                .or(teammate_status.work().err())
         };
-        let has_work = mate_status.has_commits_to_land() || unfinished.is_some();
+        let has_work = teammate_status.has_commits_to_land() || unfinished.is_some();
         let is_expendable = finish == Finish::Merge
             && !is_landing
-            && mate_status.mode() != Mode::Write
-            && mate_status.unknown().is_none();
+            && teammate_status.mode() != Mode::Write
+            && teammate_status.unknown().is_none();
         // Nobody could answer the question of a teammate that has gone. A rival needs no answer.
-        if let Some(question) = &mate_status.cut_short
+        if let Some(question) = &teammate_status.cut_short
             && question.is(Kind::WorkAwaitsAnswer)
-            && !mate_status.mate().is_rival
+            && !teammate_status.teammate().is_rival
             && matches!(finish, Finish::Merge | Finish::NoMerge)
         {
             return CleanupDecision::Held(question.clone());
@@ -112,12 +112,12 @@ impl CleanupDecision {
             };
             CleanupDecision::Goes(action, Intent::Discard)
         } else if let Some(error) = unfinished {
-            CleanupDecision::Unfinished(with_sync_first(error, mate_status))
+            CleanupDecision::Unfinished(with_sync_first(error, teammate_status))
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
-        } else if (has_work && !is_landing) || mate_status.retraction.is_some() {
+        } else if (has_work && !is_landing) || teammate_status.retraction.is_some() {
             CleanupDecision::HasCommits
-        } else if let Some(error) = intrusion(mate_status, all) {
+        } else if let Some(error) = intrusion(teammate_status, all) {
             CleanupDecision::Held(error)
         } else {
             let action = if is_landing {
@@ -131,16 +131,18 @@ impl CleanupDecision {
 
     /// Decides about a teammate with commits that are to reach a remote target. `blockers` are what
     /// would stop its push, and their hints take the place of the advice to push.
-    pub fn for_review(mate_status: &TeammateStatus, blockers: &[Error]) -> CleanupDecision {
-        let mate = mate_status.mate();
-        let ambiguity = || gate::ambiguity_problem(mate, mate_status.work.as_ref().ok()?);
-        if let Some(error) = mate_status.retraction.clone().or_else(ambiguity) {
+    pub fn for_review(teammate_status: &TeammateStatus, blockers: &[Error]) -> CleanupDecision {
+        let teammate = teammate_status.teammate();
+        let ambiguity = || gate::ambiguity_problem(teammate, teammate_status.work.as_ref().ok()?);
+        if let Some(error) = teammate_status.retraction.clone().or_else(ambiguity) {
             return CleanupDecision::Held(error);
         }
-        if let Some(PushState::Pushed | PushState::Closed) = mate_status.push_state {
+        if let Some(PushState::Pushed | PushState::Closed) = teammate_status.push_state {
             return CleanupDecision::InReview;
         }
-        let mut unpushed = Error::from(RemoteProblem::Unpushed { name: &mate.name });
+        let mut unpushed = Error::from(RemoteProblem::Unpushed {
+            name: &teammate.name,
+        });
         if !blockers.is_empty() {
             let hints = blockers.iter().flat_map(Error::problems);
             unpushed = unpushed
@@ -158,22 +160,22 @@ impl CleanupDecision {
     }
 
     /// Tells why the teammate stays, if it does.
-    pub fn reason(&self, mate_status: &TeammateStatus) -> Option<String> {
+    pub fn reason(&self, teammate_status: &TeammateStatus) -> Option<String> {
         match self {
             CleanupDecision::Goes(..) => None,
-            CleanupDecision::InReview if mate_status.push_state == Some(PushState::Closed) => {
+            CleanupDecision::InReview if teammate_status.push_state == Some(PushState::Closed) => {
                 Some(format!(
                     "{}'s pull request has ended, and its work is not merged",
-                    mate_status.name()
+                    teammate_status.name()
                 ))
             }
             CleanupDecision::InReview => Some(format!(
                 "{}'s work is pushed, and not merged yet",
-                mate_status.name()
+                teammate_status.name()
             )),
             CleanupDecision::HasCommits => Some(format!(
                 "{} has commits that have not landed",
-                mate_status.name()
+                teammate_status.name()
             )),
             CleanupDecision::Unfinished(error) | CleanupDecision::Held(error) => {
                 Some(error.message())
@@ -182,25 +184,25 @@ impl CleanupDecision {
     }
 
     /// Returns the error to report, unless the stops of the merge have told of it.
-    pub fn untold_error(&self, mate_status: &TeammateStatus, stops: &[Error]) -> Option<Error> {
+    pub fn untold_error(&self, teammate_status: &TeammateStatus, stops: &[Error]) -> Option<Error> {
         let error = match self {
             CleanupDecision::Unfinished(_)
-                if mate_status.mode() == Mode::Write && !stops.is_empty() =>
+                if teammate_status.mode() == Mode::Write && !stops.is_empty() =>
             {
                 return None;
             }
             CleanupDecision::Unfinished(error) | CleanupDecision::Held(error) => error,
             _ => return None,
         };
-        let is_told =
-            stops.contains(error) || stops.contains(&error.clone().at(&mate_status.mate().place()));
+        let is_told = stops.contains(error)
+            || stops.contains(&error.clone().at(&teammate_status.teammate().place()));
         (!is_told).then(|| error.clone())
     }
 }
 
 /// After a merged pull request, `push --commit` works only once the old commits are off the branch.
-fn with_sync_first(error: Error, mate_status: &TeammateStatus) -> Error {
-    if mate_status.push_state != Some(PushState::Merged) || !error.is(Kind::UncommittedWork) {
+fn with_sync_first(error: Error, teammate_status: &TeammateStatus) -> Error {
+    if teammate_status.push_state != Some(PushState::Merged) || !error.is(Kind::UncommittedWork) {
         return error;
     }
     error.edit(|problem| {
@@ -209,15 +211,15 @@ fn with_sync_first(error: Error, mate_status: &TeammateStatus) -> Error {
         {
             commit_hint
                 .commands
-                .insert(0, command!["teamtree", "sync", mate_status.name()]);
+                .insert(0, command!["teamtree", "sync", teammate_status.name()]);
         }
     })
 }
 
 /// Keeps an owner while others have changed its files. With the owner gone, a second `cleanup`
 /// would find those files unowned, and might land the changes.
-fn intrusion(mate_status: &TeammateStatus, all: &[TeammateStatus]) -> Option<Error> {
-    let name = mate_status.name();
+fn intrusion(teammate_status: &TeammateStatus, all: &[TeammateStatus]) -> Option<Error> {
+    let name = teammate_status.name();
     let owned_by_this_teammate = Denial::Owned {
         owner: name.clone(),
     };

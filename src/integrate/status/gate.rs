@@ -83,98 +83,104 @@ impl RepoStatus<'_> {
     /// Tells why the teammate's changes may not land as they are, if they may not.
     pub fn refusal(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         violations: &[Violation],
     ) -> Result<Option<Error>> {
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         // While it is unclear whose the changes are, nobody is blamed for them.
-        if let Some(ambiguity) = ambiguity_problem(mate, work) {
+        if let Some(ambiguity) = ambiguity_problem(teammate, work) {
             return Ok(Some(ambiguity));
         }
-        let leaks = &self.committed_secrets(mate_status)?;
+        let leaks = &self.committed_secrets(teammate_status)?;
         let mut refusals = Vec::new();
-        let name = &mate.name;
+        let name = &teammate.name;
         if !leaks.is_empty() {
             refusals.push(SecretProblem::SecretCommitted { name, leaks }.into());
         }
-        refusals.extend(self.secret_in_message(mate_status)?);
+        refusals.extend(self.secret_in_message(teammate_status)?);
         // To hand over a carried file would only help it on its way into history.
         let mut violations = violations.to_vec();
         violations.retain(|violation| leaks.iter().all(|leak| leak.path != violation.path));
-        refusals.extend(self.refuse_violations(mate_status, &violations)?);
-        let undone = self.undone_by_resets(mate_status, work.tip)?;
+        refusals.extend(self.refuse_violations(teammate_status, &violations)?);
+        let undone = self.undone_by_resets(teammate_status, work.tip)?;
         let mut paths: Vec<&RepoPath> = undone.iter().flat_map(|reset| &reset.stale).collect();
         paths.retain(|path| violations.iter().all(|violation| violation.path != **path));
         if !paths.is_empty() {
             refusals.push(
                 OwnershipProblem::UndoneByReset {
-                    name: &mate.name,
+                    name: &teammate.name,
                     paths,
                 }
                 .into(),
             );
         }
-        let resolutions = self.resolutions(mate_status)?;
-        let conflicts = self.conflicts_of(mate_status, &resolutions)?;
-        refusals.extend(self.committed_markers(mate_status, &conflicts)?);
+        let resolutions = self.resolutions(teammate_status)?;
+        let conflicts = self.conflicts_of(teammate_status, &resolutions)?;
+        refusals.extend(self.committed_markers(teammate_status, &conflicts)?);
         let mut allowed: Vec<&RepoPath> = work.paths.iter().collect();
         allowed.retain(|path| violations.iter().all(|violation| violation.path != **path));
-        refusals.extend(self.dropped_changes(mate_status, &resolutions, &allowed)?);
-        refusals.extend(self.nested_repositories(mate_status)?);
+        refusals.extend(self.dropped_changes(teammate_status, &resolutions, &allowed)?);
+        refusals.extend(self.nested_repositories(teammate_status)?);
         Ok(Error::combine(refusals))
     }
 
     fn refuse_violations(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         violations: &[Violation],
     ) -> Result<Option<Error>> {
-        let mate = mate_status.mate();
-        let Some(refusal) = refuse(&mate.name, violations, Some(self)) else {
+        let teammate = teammate_status.teammate();
+        let Some(refusal) = refuse(&teammate.name, violations, Some(self)) else {
             return Ok(None);
         };
 
-        let from_base = self.changes_of_the_base(mate_status)?;
+        let from_base = self.changes_of_the_base(teammate_status)?;
         if violations
             .iter()
             .any(|violation| from_base.contains(&violation.path))
-            && let Some(target) = &mate.target
+            && let Some(target) = &teammate.target
         {
-            let hint =
-                problem::leave_base_out(&mate.name, mate.git_command(), target, mate.base.short());
+            let hint = problem::leave_base_out(
+                &teammate.name,
+                teammate.git_command(),
+                target,
+                teammate.base.short(),
+            );
             return Ok(Some(refusal.first_hint(hint)));
         }
         // A task that has met an owner has done nothing wrong.
         let can_drop =
-            mate_status.worktree.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
+            teammate_status.worktree.out_of_order().is_none() && !refusal.is(Kind::OwnerIsChanging);
         Ok(Some(refusal.hints(
-            can_drop.then(|| problem::drop_changes(&mate.name)),
+            can_drop.then(|| problem::drop_changes(&teammate.name)),
         )))
     }
 
     /// Lists the files that a base ahead of the target has changed. They are someone else's work.
-    pub fn changes_of_the_base(&self, mate_status: &TeammateStatus) -> Result<Vec<RepoPath>> {
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
-        if !work.commits_to_land().contains(&mate.base) {
+    pub fn changes_of_the_base(&self, teammate_status: &TeammateStatus) -> Result<Vec<RepoPath>> {
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
+        if !work.commits_to_land().contains(&teammate.base) {
             return Ok(Vec::new());
         }
-        self.history
-            .merger
-            .paths_changed_by_merging(work.context.commit, mate.base, &mate.lead)
+        self.history.merger.paths_changed_by_merging(
+            work.context.commit,
+            teammate.base,
+            &teammate.lead,
+        )
     }
 
     /// Finds the secrets in the teammate's unlanded commits.
-    pub fn committed_secrets(&self, mate_status: &TeammateStatus) -> Result<Vec<Leak>> {
+    pub fn committed_secrets(&self, teammate_status: &TeammateStatus) -> Result<Vec<Leak>> {
         let repo = self.history.repo;
-        let work = mate_status.work()?;
+        let work = teammate_status.work()?;
         let mut leaked: Vec<Leak> = Vec::new();
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(leaked);
         }
         let tracked = [
-            &[work.target, mate_status.mate().base],
+            &[work.target, teammate_status.teammate().base],
             &work.context.pulled[..],
         ]
         .concat();
@@ -206,9 +212,9 @@ impl RepoStatus<'_> {
     }
 
     /// Refuses the first commit that would land with a secret value in its message.
-    pub fn secret_in_message(&self, mate_status: &TeammateStatus) -> Result<Option<Error>> {
+    pub fn secret_in_message(&self, teammate_status: &TeammateStatus) -> Result<Option<Error>> {
         let repo = self.history.repo;
-        let work = mate_status.work()?;
+        let work = teammate_status.work()?;
         if !work.is_to_land() || self.secrets().is_empty() {
             return Ok(None);
         }
@@ -220,7 +226,7 @@ impl RepoStatus<'_> {
                 .values_in(repo, work.target, message.as_bytes())?;
             if !found.is_empty() {
                 let problem = SecretProblem::SecretInMessage {
-                    name: mate_status.name(),
+                    name: teammate_status.name(),
                     commit: commit.short(),
                     variables: found.into_iter().filter_map(|(name, _)| name).collect(),
                 };
@@ -231,21 +237,21 @@ impl RepoStatus<'_> {
     }
 
     /// Lists what would be held against the teammate if its work were to land now.
-    pub fn violations_on_landing(&self, mate_status: &TeammateStatus) -> Vec<Violation> {
-        match mate_status.mode() {
+    pub fn violations_on_landing(&self, teammate_status: &TeammateStatus) -> Vec<Violation> {
+        match teammate_status.mode() {
             // A scratch teammate may write anything, but may land only what is free or its own.
-            Mode::Scratch => self.denied(mate_status.mate(), &mate_status.unlanded),
-            _ => mate_status.violations.clone(),
+            Mode::Scratch => self.denied(teammate_status.teammate(), &teammate_status.unlanded),
+            _ => teammate_status.violations.clone(),
         }
     }
 
     /// Picks the paths that the teammate may not land, each with the reason.
     pub(in crate::integrate) fn denied<'p>(
         &self,
-        mate: &Teammate,
+        teammate: &Teammate,
         paths: impl IntoIterator<Item = &'p RepoPath> + Clone,
     ) -> Vec<Violation> {
-        let permissions = Permissions::of(self.repository, self.state, mate);
+        let permissions = Permissions::of(self.repository, self.state, teammate);
         let violation = |path: &RepoPath| match permissions.may_land(path) {
             Verdict::Denied(denial) => Some(Violation {
                 path: path.clone(),
@@ -253,23 +259,23 @@ impl RepoStatus<'_> {
             }),
             _ => None,
         };
-        let mut violations = self.overlap_with_owners(mate, paths.clone());
+        let mut violations = self.overlap_with_owners(teammate, paths.clone());
         violations.extend(paths.into_iter().filter_map(violation));
         violations
     }
 
     /// Lists what `--commit` commits for a teammate.
-    pub fn committable(&self, mate_status: &TeammateStatus) -> Result<BTreeSet<RepoPath>> {
-        let worktree = &mate_status.worktree;
+    pub fn committable(&self, teammate_status: &TeammateStatus) -> Result<BTreeSet<RepoPath>> {
+        let worktree = &teammate_status.worktree;
         if worktree.out_of_order().is_some()
             || worktree.at_work().is_some()
-            || mate_status.cut_short.is_some()
+            || teammate_status.cut_short.is_some()
         {
             return Ok(BTreeSet::new());
         }
         let mut paths: BTreeSet<RepoPath> = worktree.known_uncommitted().into_iter().collect();
-        let denied = self.denied(mate_status.mate(), &mate_status.unlanded);
-        for violation in mate_status.violations.iter().chain(&denied) {
+        let denied = self.denied(teammate_status.teammate(), &teammate_status.unlanded);
+        for violation in teammate_status.violations.iter().chain(&denied) {
             paths.remove(&violation.path);
         }
         for change in worktree.known_changes() {
@@ -277,23 +283,26 @@ impl RepoStatus<'_> {
                 paths.remove(&change.path);
             }
         }
-        for secret in self.uncommitted_secrets(mate_status)? {
+        for secret in self.uncommitted_secrets(teammate_status)? {
             paths.remove(&secret.path);
         }
         Ok(paths)
     }
 
     /// Finds the secrets in the uncommitted files, which therefore cannot be committed.
-    pub fn uncommitted_secrets(&self, mate_status: &TeammateStatus) -> Result<Vec<Leak>> {
-        self.leaks_among(mate_status, &mate_status.worktree.known_uncommitted())
+    pub fn uncommitted_secrets(&self, teammate_status: &TeammateStatus) -> Result<Vec<Leak>> {
+        self.leaks_among(
+            teammate_status,
+            &teammate_status.worktree.known_uncommitted(),
+        )
     }
 }
 
 /// Puts an ambiguity that stops the teammate's landing into words, if there is one.
-pub fn ambiguity_problem(mate: &Teammate, work: &Work) -> Option<Error> {
-    match (&work.ambiguity_on_upstream, &mate.target) {
+pub fn ambiguity_problem(teammate: &Teammate, work: &Work) -> Option<Error> {
+    match (&work.ambiguity_on_upstream, &teammate.target) {
         (Some(ambiguity), Some(target)) => {
-            let (name, paths) = (&mate.name, &ambiguity.paths);
+            let (name, paths) = (&teammate.name, &ambiguity.paths);
             Some(
                 MergeProblem::AwaitsPull {
                     name,
@@ -303,16 +312,16 @@ pub fn ambiguity_problem(mate: &Teammate, work: &Work) -> Option<Error> {
                 .into(),
             )
         }
-        _ => Some(question(mate, work, work.ambiguity()?)),
+        _ => Some(question(teammate, work, work.ambiguity()?)),
     }
 }
 
 /// Asks the user which assumption holds.
-pub fn question(mate: &Teammate, work: &Work, ambiguity: &Ambiguity) -> Error {
-    let name = &mate.name;
+pub fn question(teammate: &Teammate, work: &Work, ambiguity: &Ambiguity) -> Error {
+    let name = &teammate.name;
     let paths = &ambiguity.paths;
     let commit = ambiguity.commit.short();
-    match &mate.target {
+    match &teammate.target {
         None => MergeProblem::NoTarget { names: vec![name] }.into(),
         Some(target) if work.suspected.unanswered.is_empty() => MergeProblem::MayBeCopied {
             name,

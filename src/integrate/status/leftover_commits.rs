@@ -30,13 +30,13 @@ pub struct AffectedTeammate {
 impl AffectedTeammate {
     fn new(
         repository: &Repository,
-        mate: &Teammate,
+        teammate: &Teammate,
         remedy: Hint,
         commits: Vec<Oid>,
     ) -> AffectedTeammate {
         let remedy = remedy.spelled_for(&repository.place);
         AffectedTeammate {
-            name: mate.name.clone(),
+            name: teammate.name.clone(),
             command: remedy.shell_line(),
             remedy,
             commits,
@@ -55,9 +55,9 @@ pub fn by_removal(
 ) -> Result<Vec<AffectedTeammate>> {
     let history = &repo_status.history;
     let mut affected = Vec::new();
-    for mate_status in staying {
-        let mate = mate_status.mate();
-        let Ok(work) = mate_status.work() else {
+    for teammate_status in staying {
+        let teammate = teammate_status.teammate();
+        let Ok(work) = teammate_status.work() else {
             continue;
         };
         let mut public = [&work.public_tips(), landed].concat();
@@ -67,12 +67,14 @@ pub fn by_removal(
             for gone in removed {
                 // What the removed teammate had itself taken from others is not withdrawn.
                 let is_theirs = match history.maker(commit) {
-                    Some(maker) => maker.id == gone.mate().id && !history.has_made(mate, commit),
+                    Some(maker) => {
+                        maker.id == gone.teammate().id && !history.has_made(teammate, commit)
+                    }
                     None => {
                         gone.work
                             .iter()
                             .any(|theirs| theirs.unlanded.contains(&commit))
-                            && !history.repo.contains(gone.mate().base, commit)?
+                            && !history.repo.contains(gone.teammate().base, commit)?
                             && history.repo.parents(commit)?.len() == 1
                     }
                 };
@@ -82,10 +84,10 @@ pub fn by_removal(
             }
         }
         if !held.is_empty() {
-            let remedy = problem::clear_dropped(&mate.name);
+            let remedy = problem::clear_dropped(&teammate.name);
             affected.push(AffectedTeammate::new(
                 repo_status.repository,
-                mate,
+                teammate,
                 remedy,
                 history.repo.newest_of(&held)?,
             ));
@@ -115,25 +117,30 @@ pub fn by_undo(
 ) -> Result<Vec<AffectedTeammate>> {
     let repo = repository.git()?;
     let mut affected = Vec::new();
-    for mate in state.teammates() {
-        if let Ok(Some(tip)) = repo.tip(&mate.branch())
+    for teammate in state.teammates() {
+        if let Ok(Some(tip)) = repo.tip(&teammate.branch())
             && repo.contains(tip, undone.to)?
         {
             let landed = operation
                 .landed
                 .iter()
-                .rfind(|(name, _)| *name == mate.name);
+                .rfind(|(name, _)| *name == teammate.name);
             let onto = landed.map_or(undone.from, |(_, tip)| *tip);
             if onto == undone.to {
                 continue;
             }
             let remedy = problem::clear_undone(
-                &mate.name,
-                mate.git_command(),
+                &teammate.name,
+                teammate.git_command(),
                 onto.short(),
                 undone.to.short(),
             );
-            affected.push(AffectedTeammate::new(repository, mate, remedy, Vec::new()));
+            affected.push(AffectedTeammate::new(
+                repository,
+                teammate,
+                remedy,
+                Vec::new(),
+            ));
         }
     }
     Ok(affected)

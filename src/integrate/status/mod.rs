@@ -83,7 +83,7 @@ pub struct RepoStatus<'a> {
     pub repository: &'a Repository,
     pub state: &'a State,
     pub history: History<'a>,
-    pub mate_statuses: Vec<TeammateStatus>,
+    pub teammate_statuses: Vec<TeammateStatus>,
     /// In a dry run, the target that `--into` would create.
     pub unborn: Option<Branch>,
     secrets: OnceLock<Secrets>,
@@ -93,17 +93,17 @@ impl TeammateStatus {
     fn new(history: &History, worktree: WorktreeStatus) -> TeammateStatus {
         let (mut observed, mut push_state, mut retraction) = (None, None, None);
         let mut read = || {
-            let mate = history.state.get(&worktree.mate.name)?;
-            let work = Work::of(history, mate, worktree.tip.unwrap_or(mate.base))?;
-            observed = work.observed_landing(history, mate)?;
-            retraction = history.retraction(mate, &work)?;
+            let teammate = history.state.get(&worktree.teammate.name)?;
+            let work = Work::of(history, teammate, worktree.tip.unwrap_or(teammate.base))?;
+            observed = work.observed_landing(history, teammate)?;
+            retraction = history.retraction(teammate, &work)?;
             push_state = match retraction {
                 Some(_) => Some(PushState::Unpushed),
-                None => history.push_state(mate, &work)?,
+                None => history.push_state(teammate, &work)?,
             };
             Ok(work)
         };
-        let name = &worktree.mate.name;
+        let name = &worktree.teammate.name;
         let work: Result<Work> =
             read().map_err(|cause| CheckoutProblem::HistoryUnreadable { name, cause }.into());
         // In the middle of a merge or rebase, what git has staged is other people's.
@@ -132,16 +132,16 @@ impl TeammateStatus {
         }
     }
 
-    pub fn mate(&self) -> &Teammate {
-        &self.worktree.mate
+    pub fn teammate(&self) -> &Teammate {
+        &self.worktree.teammate
     }
 
     pub fn name(&self) -> &Name {
-        &self.mate().name
+        &self.teammate().name
     }
 
     pub fn mode(&self) -> Mode {
-        self.mate().rights.mode
+        self.teammate().rights.mode
     }
 
     pub fn work(&self) -> Result<&Work> {
@@ -170,10 +170,10 @@ impl<'a> RepoStatus<'a> {
     pub fn around(
         repository: &'a Repository,
         state: &'a State,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
         callers: Callers,
     ) -> Result<RepoStatus<'a>> {
-        let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
+        let targets: BTreeSet<_> = teammates.iter().map(|teammate| &teammate.target).collect();
         let peers: Vec<&Teammate> = state
             .teammates()
             .filter(|peer| targets.contains(&peer.target))
@@ -186,13 +186,13 @@ impl<'a> RepoStatus<'a> {
     pub fn of(
         repository: &'a Repository,
         state: &'a State,
-        mates: &[&Teammate],
+        teammates: &[&Teammate],
         callers: Callers,
     ) -> Result<RepoStatus<'a>> {
-        let worktrees = safety::look(repository, mates, callers)?;
-        let history = History::gather(repository, state, mates)?;
+        let worktrees = safety::look(repository, teammates, callers)?;
+        let history = History::gather(repository, state, teammates)?;
         let status_of = |mut worktree: WorktreeStatus| {
-            let agent = agents::activity(repository, &worktree.mate);
+            let agent = agents::activity(repository, &worktree.teammate);
             // The hooks still mark the worktree as in use if nobody told them that the agent's turn
             // ended.
             if agent
@@ -203,76 +203,81 @@ impl<'a> RepoStatus<'a> {
             }
             let mut cut_short = None;
             if !repository.options.takes_unfinished {
-                cut_short = agent.and_then(|agent| agent.unfinished_work(&worktree.mate.name));
+                cut_short = agent.and_then(|agent| agent.unfinished_work(&worktree.teammate.name));
             }
             TeammateStatus {
                 cut_short,
                 ..TeammateStatus::new(&history, worktree)
             }
         };
-        let mate_statuses = worktrees.into_par_iter().map(status_of).collect();
-        let mut repo_status = RepoStatus::new(repository, history, mate_statuses);
+        let teammate_statuses = worktrees.into_par_iter().map(status_of).collect();
+        let mut repo_status = RepoStatus::new(repository, history, teammate_statuses);
         repo_status.find_violations()?;
         repo_status.history.repo.save_history();
         Ok(repo_status)
     }
 
     /// Goes on with teammate statuses that are still current.
-    pub fn from_mate_statuses(
+    pub fn from_teammate_statuses(
         repository: &'a Repository,
         state: &'a State,
-        mate_statuses: Vec<TeammateStatus>,
+        teammate_statuses: Vec<TeammateStatus>,
     ) -> Result<RepoStatus<'a>> {
-        let mates: Vec<&Teammate> = mate_statuses.iter().map(TeammateStatus::mate).collect();
-        let history = History::gather(repository, state, &mates)?;
-        Ok(RepoStatus::new(repository, history, mate_statuses))
+        let teammates: Vec<&Teammate> = teammate_statuses
+            .iter()
+            .map(TeammateStatus::teammate)
+            .collect();
+        let history = History::gather(repository, state, &teammates)?;
+        Ok(RepoStatus::new(repository, history, teammate_statuses))
     }
 
     fn new(
         repository: &'a Repository,
         history: History<'a>,
-        mate_statuses: Vec<TeammateStatus>,
+        teammate_statuses: Vec<TeammateStatus>,
     ) -> RepoStatus<'a> {
         RepoStatus {
             repository,
             state: history.state,
             history,
-            mate_statuses,
+            teammate_statuses,
             unborn: None,
             secrets: OnceLock::new(),
         }
     }
 
     pub fn find(&self, name: &Name) -> Option<&TeammateStatus> {
-        self.mate_statuses
+        self.teammate_statuses
             .iter()
-            .find(|mate_status| mate_status.name() == name)
+            .find(|teammate_status| teammate_status.name() == name)
     }
 
-    pub fn get(&self, mate: &Teammate) -> Result<&TeammateStatus> {
-        self.find(&mate.name)
-            .ok_or_else(|| self.state.unknown(&mate.name))
+    pub fn get(&self, teammate: &Teammate) -> Result<&TeammateStatus> {
+        self.find(&teammate.name)
+            .ok_or_else(|| self.state.unknown(&teammate.name))
     }
 
     /// Picks the statuses of these teammates, in the order given.
-    pub fn select(&self, mates: &[&Teammate]) -> Vec<&TeammateStatus> {
-        mates
+    pub fn select(&self, teammates: &[&Teammate]) -> Vec<&TeammateStatus> {
+        teammates
             .iter()
-            .filter_map(|mate| self.find(&mate.name))
+            .filter_map(|teammate| self.find(&teammate.name))
             .collect()
     }
 
     /// Lists the teammates whose work this one builds on: by `after`, or by having their commits.
-    pub fn sources(&self, mate_status: &TeammateStatus) -> Result<Vec<&TeammateStatus>> {
-        let mate = self.state.get(mate_status.name())?;
-        let mut sources = self.select(&self.state.before(mate)?);
-        sources.retain(|first| first.mode() == Mode::Write && first.mate().target == mate.target);
-        let Ok(work) = &mate_status.work else {
+    pub fn sources(&self, teammate_status: &TeammateStatus) -> Result<Vec<&TeammateStatus>> {
+        let teammate = self.state.get(teammate_status.name())?;
+        let mut sources = self.select(&self.state.before(teammate)?);
+        sources.retain(|first| {
+            first.mode() == Mode::Write && first.teammate().target == teammate.target
+        });
+        let Ok(work) = &teammate_status.work else {
             return Ok(sources);
         };
         let mut lenders = &work.context.lenders[..];
         for next in 0.. {
-            for lender in lenders.iter().filter(|lender| **lender != mate.name) {
+            for lender in lenders.iter().filter(|lender| **lender != teammate.name) {
                 if sources.iter().all(|known| known.name() != lender) {
                     sources.extend(self.find(lender));
                 }
@@ -295,15 +300,15 @@ impl<'a> RepoStatus<'a> {
     /// decides where two have merged each other.
     pub fn sources_first<'s>(
         &'s self,
-        mate_statuses: &[&'s TeammateStatus],
+        teammate_statuses: &[&'s TeammateStatus],
     ) -> Result<Vec<&'s Name>> {
         let mut waiting = Vec::new();
-        for mate_status in mate_statuses {
+        for teammate_status in teammate_statuses {
             let sources = self
-                .sources(mate_status)?
+                .sources(teammate_status)?
                 .into_iter()
                 .map(TeammateStatus::name);
-            waiting.push((mate_status.name(), sources.collect()));
+            waiting.push((teammate_status.name(), sources.collect()));
         }
         Ok(behind_their_sources(waiting))
     }
@@ -311,9 +316,9 @@ impl<'a> RepoStatus<'a> {
     /// Names a teammate and all with unlanded work that it cannot land without.
     pub fn with_prerequisites<'s>(
         &'s self,
-        mate_status: &'s TeammateStatus,
+        teammate_status: &'s TeammateStatus,
     ) -> Result<Vec<&'s Name>> {
-        let mut needed = vec![mate_status];
+        let mut needed = vec![teammate_status];
         let mut next = 0;
         while let Some(&current) = needed.get(next) {
             for source in self.sources(current)? {
@@ -331,12 +336,12 @@ impl<'a> RepoStatus<'a> {
     pub fn secrets(&self) -> &Secrets {
         self.secrets.get_or_init(|| {
             let mut secrets = Secrets::default();
-            for mate_status in &self.mate_statuses {
-                let mate = mate_status.mate();
+            for teammate_status in &self.teammate_statuses {
+                let teammate = teammate_status.teammate();
                 secrets.add(
-                    &mate_status.worktree.baseline,
-                    mate,
-                    &self.state.settings(mate).carry,
+                    &teammate_status.worktree.baseline,
+                    teammate,
+                    &self.state.settings(teammate).carry,
                 );
             }
             secrets
@@ -346,17 +351,19 @@ impl<'a> RepoStatus<'a> {
     /// Finds the secrets in these files of the teammate's worktree.
     pub fn leaks_among(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         paths: &[RepoPath],
     ) -> Result<Vec<Leak>> {
-        let mate = mate_status.mate();
+        let teammate = teammate_status.teammate();
         let mut leaks = Vec::new();
         for path in paths {
-            let tracked = [mate_status.work()?.target, mate.base];
-            leaks.extend(
-                self.secrets()
-                    .in_file(self.history.repo, &tracked, &mate.path, path)?,
-            );
+            let tracked = [teammate_status.work()?.target, teammate.base];
+            leaks.extend(self.secrets().in_file(
+                self.history.repo,
+                &tracked,
+                &teammate.path,
+                path,
+            )?);
         }
         Ok(leaks)
     }
@@ -364,40 +371,44 @@ impl<'a> RepoStatus<'a> {
     /// Makes a throwaway commit of the teammate's branch with the wanted uncommitted files in it.
     pub fn snapshot(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         wanted: impl Fn(&RepoPath) -> bool,
     ) -> Result<Oid> {
         let repo = self.history.repo;
-        let tip = mate_status.work()?.tip;
-        let mut paths = mate_status.worktree.known_uncommitted();
+        let tip = teammate_status.work()?.tip;
+        let mut paths = teammate_status.worktree.known_uncommitted();
         paths.retain(wanted);
-        let leaks = self.leaks_among(mate_status, &paths)?;
+        let leaks = self.leaks_among(teammate_status, &paths)?;
         let is_taken = |change: &Change| {
             change.kind != ChangeKind::Repository
                 && paths.binary_search(&change.path).is_ok()
                 && leaks.iter().all(|leak| leak.path != change.path)
         };
-        match mate_status.worktree.select(is_taken) {
+        match teammate_status.worktree.select(is_taken) {
             Some(selection) => repo.throwaway(selection.tree(repo)?, &[tip]),
             None => Ok(tip),
         }
     }
 
     /// Returns the two trees between which a teammate's own changes lie, committed or not.
-    pub fn own_diff(&self, mate_status: &TeammateStatus) -> Result<[Oid; 2]> {
-        let work = mate_status.work()?;
-        let snapshot = self.snapshot(mate_status, |_| true)?;
-        if !work.is_to_land() && !mate_status.has_unlanded_base() {
+    pub fn own_diff(&self, teammate_status: &TeammateStatus) -> Result<[Oid; 2]> {
+        let work = teammate_status.work()?;
+        let snapshot = self.snapshot(teammate_status, |_| true)?;
+        if !work.is_to_land() && !teammate_status.has_unlanded_base() {
             return Ok([work.tip, snapshot]);
         }
-        let merged =
-            self.history
-                .merger
-                .merge(work.context.commit, snapshot, &mate_status.mate().lead)?;
+        let merged = self.history.merger.merge(
+            work.context.commit,
+            snapshot,
+            &teammate_status.teammate().lead,
+        )?;
         if merged.conflicts.is_empty() {
             Ok([work.context.commit, merged.tree])
         } else {
-            Ok([work.baseline(&self.history, mate_status.mate())?, snapshot])
+            Ok([
+                work.baseline(&self.history, teammate_status.teammate())?,
+                snapshot,
+            ])
         }
     }
 }

@@ -31,13 +31,13 @@ pub(super) struct Resolution {
 impl RepoStatus<'_> {
     /// Lists the merges and rebases that were made with git in the teammate's worktree, but for those that a
     /// later commit has confirmed.
-    pub(super) fn resolutions(&self, mate_status: &TeammateStatus) -> Result<Vec<Resolution>> {
+    pub(super) fn resolutions(&self, teammate_status: &TeammateStatus) -> Result<Vec<Resolution>> {
         let (history, repo) = (&self.history, self.history.repo);
-        let (mate, work) = (mate_status.mate(), mate_status.work()?);
+        let (teammate, work) = (teammate_status.teammate(), teammate_status.work()?);
         let mut resolutions = Vec::new();
         for commit in work.commits_to_land() {
             if let [ours, theirs] = repo.parents(commit)?[..]
-                && history.has_merged_by_hand(mate, commit)?
+                && history.has_merged_by_hand(teammate, commit)?
             {
                 resolutions.push(Resolution {
                     commit,
@@ -47,7 +47,7 @@ impl RepoStatus<'_> {
                 });
             }
         }
-        for copy in history.rebased_commits(mate)? {
+        for copy in history.rebased_commits(teammate)? {
             resolutions.extend(Resolution::of_rebase(repo, copy)?);
         }
         if !resolutions.is_empty() {
@@ -62,13 +62,13 @@ impl RepoStatus<'_> {
     /// Lists the files in which git has met a conflict in any of these merges.
     pub(super) fn conflicts_of(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         resolutions: &[Resolution],
     ) -> Result<BTreeSet<RepoPath>> {
         let plain_git = self.history.merger.without_links();
         let mut conflicts = BTreeSet::new();
         for merge in resolutions {
-            let lead = &mate_status.mate().lead;
+            let lead = &teammate_status.teammate().lead;
             let base = merge.base_under(&plain_git, lead)?;
             conflicts.extend(
                 plain_git
@@ -83,18 +83,18 @@ impl RepoStatus<'_> {
     /// changes that did not conflict, unless the branch has them again.
     pub(super) fn dropped_changes(
         &self,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         resolutions: &[Resolution],
         paths: &[&RepoPath],
     ) -> Result<Vec<Error>> {
         let (repo, merger) = (self.history.repo, &self.history.merger);
-        let (mate, tip) = (mate_status.mate(), mate_status.work()?.tip);
+        let (teammate, tip) = (teammate_status.teammate(), teammate_status.work()?.tip);
         let mut refusals = Vec::new();
         for merge in resolutions {
-            let mut mended = merge.mended_files(&merger.without_links(), mate_status, paths)?;
+            let mut mended = merge.mended_files(&merger.without_links(), teammate_status, paths)?;
             if !mended.is_empty() {
                 // What plain git takes for changes of others may be the teammate's own, after a squash.
-                let with_links = merge.mended_files(merger, mate_status, paths)?;
+                let with_links = merge.mended_files(merger, teammate_status, paths)?;
                 mended = with_links
                     .into_iter()
                     .filter(|(path, _)| mended.contains_key(path))
@@ -105,8 +105,8 @@ impl RepoStatus<'_> {
             }
             let tree = repo.with_entries(repo.tree_of(tip)?, &mended)?;
             let problem = MergeProblem::ChangesDropped {
-                name: &mate.name,
-                git: mate.git_command(),
+                name: &teammate.name,
+                git: teammate.git_command(),
                 paths: &mended.keys().collect::<Vec<_>>(),
                 merge: merge.commit.short(),
                 mend: repo.throwaway(tree, &[tip])?.short(),
@@ -153,13 +153,16 @@ impl Resolution {
     fn mended_files(
         self,
         merger: &Merger,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         paths: &[&RepoPath],
     ) -> Result<BTreeMap<RepoPath, Option<Entry>>> {
         let repo = merger.repo;
-        let (lead, tip) = (&mate_status.mate().lead, mate_status.work()?.tip);
-        let commits = &mate_status.work()?.unlanded;
-        let context = mate_status.work()?.context.commit;
+        let (lead, tip) = (
+            &teammate_status.teammate().lead,
+            teammate_status.work()?.tip,
+        );
+        let commits = &teammate_status.work()?.unlanded;
+        let context = teammate_status.work()?.context.commit;
         let base = self.base_under(merger, lead)?;
         let by_git = merger.merge_from(base, self.ours, self.theirs, lead)?;
         let mut mended = BTreeMap::new();

@@ -31,31 +31,33 @@ pub struct SharedFile {
 /// teammates in order, with their uncommitted versions of just these files.
 pub fn list(repo_status: &RepoStatus) -> Result<Vec<SharedFile>> {
     let writers: Vec<&Teammate> = repo_status
-        .mate_statuses
+        .teammate_statuses
         .iter()
-        .filter(|mate_status| mate_status.mode() == Mode::Write && mate_status.work.is_ok())
-        .map(TeammateStatus::mate)
+        .filter(|teammate_status| {
+            teammate_status.mode() == Mode::Write && teammate_status.work.is_ok()
+        })
+        .map(TeammateStatus::teammate)
         .collect();
     let ordered = repo_status.select(&repo_status.state.in_order(&writers)?);
     let mut files = Vec::new();
-    let targets: BTreeSet<_> = writers.iter().map(|mate| &mate.target).collect();
+    let targets: BTreeSet<_> = writers.iter().map(|teammate| &teammate.target).collect();
     for target in targets {
         let mut peers = ordered.clone();
-        peers.retain(|mate_status| mate_status.mate().target == *target);
+        peers.retain(|teammate_status| teammate_status.teammate().target == *target);
         let changers = changers_by_file(repo_status, target, &peers);
         let mut so_far = None;
         let mut conflicts = Vec::new();
         let mut regenerated = Vec::new();
         let is_shared = |path: &RepoPath| changers.contains_key(path);
         let mut snapshots = Vec::new();
-        for mate_status in peers {
-            if !mate_status.unlanded.iter().any(is_shared) {
+        for teammate_status in peers {
+            if !teammate_status.unlanded.iter().any(is_shared) {
                 continue;
             }
-            let snapshot = repo_status.snapshot(mate_status, is_shared)?;
-            snapshots.push((mate_status.mate(), snapshot));
-            let onto = so_far.unwrap_or(mate_status.work()?.target);
-            let lead = &mate_status.mate().lead;
+            let snapshot = repo_status.snapshot(teammate_status, is_shared)?;
+            snapshots.push((teammate_status.teammate(), snapshot));
+            let onto = so_far.unwrap_or(teammate_status.work()?.target);
+            let lead = &teammate_status.teammate().lead;
             let (joined, merged) = repo_status.history.merger.join(onto, snapshot, lead)?;
             so_far = Some(joined);
             conflicts.extend(merged.conflicts);
@@ -66,7 +68,7 @@ pub fn list(repo_status: &RepoStatus) -> Result<Vec<SharedFile>> {
             let mut clashes = Vec::new();
             if conflict {
                 let mut versions = snapshots.clone();
-                versions.retain(|(mate, _)| teammates.contains(&mate.name));
+                versions.retain(|(teammate, _)| teammates.contains(&teammate.name));
                 clashes = clashing_pairs(repo_status, &versions, path)?;
             }
             files.push(SharedFile {
@@ -89,12 +91,12 @@ fn changers_by_file<'a>(
 ) -> BTreeMap<&'a RepoPath, Vec<Name>> {
     let policy = repo_status.state.policy(target);
     let mut changers: BTreeMap<&RepoPath, Vec<Name>> = BTreeMap::new();
-    for mate_status in peers {
-        for path in &mate_status.unlanded {
+    for teammate_status in peers {
+        for path in &teammate_status.unlanded {
             changers
                 .entry(path)
                 .or_default()
-                .push(mate_status.name().clone());
+                .push(teammate_status.name().clone());
         }
     }
     changers.retain(|path, names| {
@@ -116,14 +118,14 @@ fn clashing_pairs(
     path: &RepoPath,
 ) -> Result<Vec<[Name; 2]>> {
     let mut pairs = Vec::new();
-    for (number, (mate, ours)) in versions.iter().enumerate() {
+    for (number, (teammate, ours)) in versions.iter().enumerate() {
         for (other, theirs) in &versions[number + 1..] {
             let (_, merged) = repo_status
                 .history
                 .merger
-                .join(*ours, *theirs, &mate.lead)?;
+                .join(*ours, *theirs, &teammate.lead)?;
             if merged.conflicts.contains(path) {
-                pairs.push([mate.name.clone(), other.name.clone()]);
+                pairs.push([teammate.name.clone(), other.name.clone()]);
             }
         }
     }

@@ -4,7 +4,7 @@ use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
 use crate::names::Name;
 use crate::system::processes::Callers;
-use crate::team::{InRepository, Member, Snapshot, Team, mates_in};
+use crate::team::{InRepository, Member, Snapshot, Team, teammates_in};
 
 /// The status of each repository that is there, in their order.
 pub struct TeamStatus<'a> {
@@ -20,8 +20,8 @@ impl<'a> TeamStatus<'a> {
         callers: Callers,
     ) -> Result<TeamStatus<'a>> {
         let repo_statuses = snapshot.team.in_all_at_once(|repository| {
-            let mates = mates_in(members, repository);
-            RepoStatus::around(repository, snapshot.state(repository), &mates, callers)
+            let teammates = teammates_in(members, repository);
+            RepoStatus::around(repository, snapshot.state(repository), &teammates, callers)
         })?;
         Ok(TeamStatus {
             team: snapshot.team,
@@ -30,13 +30,14 @@ impl<'a> TeamStatus<'a> {
     }
 
     /// Goes on with teammate statuses that were read earlier, and that are still current.
-    pub fn from_mate_statuses(
+    pub fn from_teammate_statuses(
         snapshot: &'a Snapshot,
         by_repository: Vec<Vec<TeammateStatus>>,
     ) -> Result<TeamStatus<'a>> {
         let mut repo_statuses = Vec::new();
-        for ((repository, state), mate_statuses) in snapshot.repositories().zip(by_repository) {
-            let repo_status = RepoStatus::from_mate_statuses(repository, state, mate_statuses);
+        for ((repository, state), teammate_statuses) in snapshot.repositories().zip(by_repository) {
+            let repo_status =
+                RepoStatus::from_teammate_statuses(repository, state, teammate_statuses);
             repo_statuses.push(repo_status.in_repository(repository)?);
         }
         Ok(TeamStatus {
@@ -45,10 +46,10 @@ impl<'a> TeamStatus<'a> {
         })
     }
 
-    pub fn into_mate_statuses(self) -> Vec<Vec<TeammateStatus>> {
+    pub fn into_teammate_statuses(self) -> Vec<Vec<TeammateStatus>> {
         let repo_statuses = self.repo_statuses.into_iter();
         repo_statuses
-            .map(|repo_status| repo_status.mate_statuses)
+            .map(|repo_status| repo_status.teammate_statuses)
             .collect()
     }
 
@@ -64,8 +65,8 @@ impl<'a> TeamStatus<'a> {
     pub fn with_prerequisites(&self, names: &[Name]) -> Result<Vec<Name>> {
         let mut all = names.to_vec();
         for name in names {
-            for (repo_status, mate_status) in self.worktrees_of(name) {
-                for needed in repo_status.with_prerequisites(mate_status)? {
+            for (repo_status, teammate_status) in self.worktrees_of(name) {
+                for needed in repo_status.with_prerequisites(teammate_status)? {
                     if !all.contains(needed) {
                         all.push(needed.clone());
                     }
@@ -81,10 +82,10 @@ impl<'a> TeamStatus<'a> {
         let mut waiting = Vec::new();
         for name in names {
             let mut sources = Vec::new();
-            for (repo_status, mate_status) in self.worktrees_of(name) {
+            for (repo_status, teammate_status) in self.worktrees_of(name) {
                 sources.extend(
                     repo_status
-                        .sources(mate_status)?
+                        .sources(teammate_status)?
                         .into_iter()
                         .map(TeammateStatus::name),
                 );

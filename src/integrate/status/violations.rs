@@ -19,8 +19,8 @@ impl RepoStatus<'_> {
         let claimants = self.add_denied_writes();
         self.add_overlaps();
         self.add_contested_files(claimants);
-        for mate_status in &mut self.mate_statuses {
-            mate_status
+        for teammate_status in &mut self.teammate_statuses {
+            teammate_status
                 .violations
                 .sort_by(|one, other| one.path.cmp(&other.path));
         }
@@ -31,18 +31,18 @@ impl RepoStatus<'_> {
     /// Adds the changes that the policy denies, and returns who would claim each free file.
     fn add_denied_writes(&mut self) -> Claimants {
         let mut claimants = Claimants::new();
-        for mate_status in &mut self.mate_statuses {
-            let mate = &mate_status.worktree.mate;
-            let permissions = Permissions::of(self.repository, self.state, mate);
-            for path in mate_status.unlanded.iter().cloned() {
+        for teammate_status in &mut self.teammate_statuses {
+            let teammate = &teammate_status.worktree.teammate;
+            let permissions = Permissions::of(self.repository, self.state, teammate);
+            for path in teammate_status.unlanded.iter().cloned() {
                 match permissions.may_write(&path) {
                     Verdict::Allowed => {}
                     Verdict::Claims => claimants
-                        .entry((mate.target.clone(), path))
+                        .entry((teammate.target.clone(), path))
                         .or_default()
-                        .push(mate.name.clone()),
+                        .push(teammate.name.clone()),
                     Verdict::Denied(denial) => {
-                        mate_status.violations.push(Violation { path, denial })
+                        teammate_status.violations.push(Violation { path, denial })
                     }
                 }
             }
@@ -53,13 +53,15 @@ impl RepoStatus<'_> {
     /// Adds each task's changes to files that their owners are changing too.
     fn add_overlaps(&mut self) {
         let overlaps: Vec<Vec<Violation>> = self
-            .mate_statuses
+            .teammate_statuses
             .iter()
-            .map(|mate_status| self.overlap_with_owners(mate_status.mate(), &mate_status.unlanded))
+            .map(|teammate_status| {
+                self.overlap_with_owners(teammate_status.teammate(), &teammate_status.unlanded)
+            })
             .collect();
-        for (mate_status, overlap) in self.mate_statuses.iter_mut().zip(overlaps) {
-            if mate_status.mode() == Mode::Write {
-                mate_status.violations.extend(overlap);
+        for (teammate_status, overlap) in self.teammate_statuses.iter_mut().zip(overlaps) {
+            if teammate_status.mode() == Mode::Write {
+                teammate_status.violations.extend(overlap);
             }
         }
     }
@@ -67,8 +69,8 @@ impl RepoStatus<'_> {
     /// Adds the free files that two teammates would each claim by their change.
     fn add_contested_files(&mut self, mut claimants: Claimants) {
         claimants.retain(|_, names| names.len() > 1);
-        for mate_status in &mut self.mate_statuses {
-            let name = &mate_status.worktree.mate.name;
+        for teammate_status in &mut self.teammate_statuses {
+            let name = &teammate_status.worktree.teammate.name;
             for ((_, path), names) in claimants.iter().filter(|(_, names)| names.contains(name)) {
                 let rival = if names[0] == *name {
                     &names[1]
@@ -78,7 +80,7 @@ impl RepoStatus<'_> {
                 let denial = Denial::Contested {
                     rival: rival.clone(),
                 };
-                mate_status.violations.push(Violation {
+                teammate_status.violations.push(Violation {
                     path: path.clone(),
                     denial,
                 });
@@ -104,7 +106,7 @@ impl RepoStatus<'_> {
         let mut overlap = Vec::new();
         for path in paths {
             if let Some(owner) = self
-                .mate_statuses
+                .teammate_statuses
                 .iter()
                 .find(|other| is_changing(other, path))
                 && policy.may_land(&task.name, path) == Verdict::Allowed
@@ -123,12 +125,12 @@ impl RepoStatus<'_> {
     /// Excuses a change to another's file if the owner has made it too. The teammate then
     /// builds on that owner, and its copy adds nothing.
     fn excuse_copies(&mut self) -> Result<()> {
-        for mate_status in &mut self.mate_statuses {
-            let uncommitted = mate_status.worktree.known_uncommitted();
-            let Ok(work) = &mut mate_status.work else {
+        for teammate_status in &mut self.teammate_statuses {
+            let uncommitted = teammate_status.worktree.known_uncommitted();
+            let Ok(work) = &mut teammate_status.work else {
                 continue;
             };
-            let violations = mate_status.violations.iter();
+            let violations = teammate_status.violations.iter();
             let owners: BTreeSet<&Name> = violations
                 .filter_map(|violation| violation.denial.owner())
                 .collect();
@@ -137,15 +139,17 @@ impl RepoStatus<'_> {
                 let owner = self.state.get(owner)?;
                 copied.extend(work.leave_copies_to(
                     &self.history,
-                    &mate_status.worktree.mate,
+                    &teammate_status.worktree.teammate,
                     owner,
                 )?);
             }
             copied.retain(|path| !uncommitted.contains(path));
-            mate_status
+            teammate_status
                 .violations
                 .retain(|violation| !copied.contains(&violation.path));
-            mate_status.unlanded.retain(|path| !copied.contains(path));
+            teammate_status
+                .unlanded
+                .retain(|path| !copied.contains(path));
         }
         Ok(())
     }
@@ -153,16 +157,16 @@ impl RepoStatus<'_> {
     /// Takes the changes that reviewers have made on a remote branch out of the violations.
     fn excuse_reviewers(&mut self) -> Result<()> {
         let repo = self.history.repo;
-        for mate_status in &mut self.mate_statuses {
-            if let Ok(work) = &mate_status.work
-                && !mate_status.violations.is_empty()
+        for teammate_status in &mut self.teammate_statuses {
+            if let Ok(work) = &teammate_status.work
+                && !teammate_status.violations.is_empty()
                 && let Some(reviewed) = self
                     .history
-                    .baseline_with_reviews(&mate_status.worktree.mate, work)?
+                    .baseline_with_reviews(&teammate_status.worktree.teammate, work)?
             {
                 let mut own = repo.changed_paths(reviewed, work.tip)?;
-                own.extend(mate_status.worktree.known_uncommitted());
-                mate_status
+                own.extend(teammate_status.worktree.known_uncommitted());
+                teammate_status
                     .violations
                     .retain(|violation| own.contains(&violation.path));
             }

@@ -76,7 +76,11 @@ impl Context {
 
     /// Joins the target with the commits that the branch has from other teammates or `upstream`.
     pub fn of(history: &History, sides: Sides, upstream: Option<&Upstream>) -> Result<Context> {
-        let Sides { mate, tip, target } = sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
         let repo = history.repo;
         let mut context = Context::of_target(target);
         let held = history.merger.between(&[tip], &[target])?;
@@ -84,11 +88,11 @@ impl Context {
             return Ok(context);
         }
         let mut sources = Vec::new();
-        for (_, theirs) in predecessors(history, mate)? {
+        for (_, theirs) in predecessors(history, teammate)? {
             context.offered.push(theirs);
             sources.push(theirs);
         }
-        for (lender, commit) in borrowed(history, mate, &held)? {
+        for (lender, commit) in borrowed(history, teammate, &held)? {
             context.lenders.push(lender.name.clone());
             context.offered.extend(repo.tip(&lender.branch())?);
             sources.push(commit);
@@ -104,14 +108,14 @@ impl Context {
             }
         }
         for commit in [context.pulled.clone(), sources].concat() {
-            context.add(history, mate, commit)?;
+            context.add(history, teammate, commit)?;
         }
         Ok(context)
     }
 
-    pub fn add(&mut self, history: &History, mate: &Teammate, commit: Oid) -> Result<()> {
+    pub fn add(&mut self, history: &History, teammate: &Teammate, commit: Oid) -> Result<()> {
         if !history.merger.holds(self.commit, commit)? {
-            let (joined, merged) = history.merger.join(self.commit, commit, &mate.lead)?;
+            let (joined, merged) = history.merger.join(self.commit, commit, &teammate.lead)?;
             self.commit = joined;
             self.parts.push(commit);
             self.has_conflict |= !merged.conflicts.is_empty();
@@ -123,11 +127,11 @@ impl Context {
 /// Lists the teammates that this one is after and that have committed, in order, with their tips.
 pub fn predecessors<'a>(
     history: &History<'a>,
-    mate: &Teammate,
+    teammate: &Teammate,
 ) -> Result<Vec<(&'a Teammate, Oid)>> {
     let mut found = Vec::new();
-    for predecessor in history.state.before(history.state.get(&mate.name)?)? {
-        if writes_beside(predecessor, mate)
+    for predecessor in history.state.before(history.state.get(&teammate.name)?)? {
+        if writes_beside(predecessor, teammate)
             && let Some(tip) = history.repo.tip(&predecessor.branch())?
             && tip != predecessor.base
         {
@@ -140,12 +144,12 @@ pub fn predecessors<'a>(
 /// Finds the newest of the `held` commits that other teammates made and still have.
 fn borrowed<'a>(
     history: &History<'a>,
-    mate: &Teammate,
+    teammate: &Teammate,
     held: &[Oid],
 ) -> Result<Vec<(&'a Teammate, Oid)>> {
     let mut newest: Vec<(&Teammate, Oid)> = Vec::new();
     for &commit in held.iter().rev() {
-        let Some(maker) = history.other_maker(mate, commit) else {
+        let Some(maker) = history.other_maker(teammate, commit) else {
             continue;
         };
         let mut is_covered = false;
@@ -162,14 +166,22 @@ fn borrowed<'a>(
 
 impl Work {
     /// Works out what the branch at `tip` holds, and which files the teammate has changed.
-    pub fn of(history: &History, mate: &Teammate, tip: Oid) -> Result<Work> {
-        history.check_readable(mate)?;
-        let target = history.target_of(mate)?;
-        let upstream = match history.upstream_of(mate) {
+    pub fn of(history: &History, teammate: &Teammate, tip: Oid) -> Result<Work> {
+        history.check_readable(teammate)?;
+        let target = history.target_of(teammate)?;
+        let upstream = match history.upstream_of(teammate) {
             Some(upstream) if !history.repo.contains(target, upstream.tip)? => Some(upstream),
             _ => None,
         };
-        let mut work = Work::against(history, Sides { mate, tip, target }, upstream.clone())?;
+        let mut work = Work::against(
+            history,
+            Sides {
+                teammate,
+                tip,
+                target,
+            },
+            upstream.clone(),
+        )?;
 
         // A pull request may have been merged, and fetched but not pulled.
         let Some(Upstream { tip: target, .. }) =
@@ -184,7 +196,15 @@ impl Work {
         if !work.has_committed || work.unlanded.is_empty() || work.ambiguity().is_some() {
             return Ok(work);
         }
-        let against_upstream = Work::against(history, Sides { mate, tip, target }, None)?;
+        let against_upstream = Work::against(
+            history,
+            Sides {
+                teammate,
+                tip,
+                target,
+            },
+            None,
+        )?;
         if against_upstream.ambiguity().is_some() {
             let is_about_a_copy = against_upstream.suspected.unanswered.is_empty();
             if is_about_a_copy {
@@ -198,7 +218,11 @@ impl Work {
     }
 
     fn against(history: &History, sides: Sides, upstream: Option<Upstream>) -> Result<Work> {
-        let Sides { mate, tip, target } = sides;
+        let Sides {
+            teammate,
+            tip,
+            target,
+        } = sides;
         let commits = history.repo.commits_only_in(tip, &[target])?;
         let context = Context::of(history, sides, upstream.as_ref())?;
         let mut work = Work {
@@ -207,7 +231,7 @@ impl Work {
             upstream,
             unlanded: history.merger.not_held(&commits, &[target])?,
             suspected: history.suspect(sides, context.commit, &context.offered)?,
-            has_committed: tip != mate.base,
+            has_committed: tip != teammate.base,
             context,
             paths: Vec::new(),
             is_on_upstream: false,
@@ -215,14 +239,14 @@ impl Work {
             ambiguity_on_upstream: None,
         };
         if work.has_committed && !work.unlanded.is_empty() {
-            work.paths = work.find_paths(history, mate)?;
+            work.paths = work.find_paths(history, teammate)?;
         }
         Ok(work)
     }
 
-    fn find_paths(&self, history: &History, mate: &Teammate) -> Result<Vec<RepoPath>> {
+    fn find_paths(&self, history: &History, teammate: &Teammate) -> Result<Vec<RepoPath>> {
         let merger = &history.merger;
-        let changed_in = |onto| merger.paths_changed_by_merging(onto, self.tip, &mate.lead);
+        let changed_in = |onto| merger.paths_changed_by_merging(onto, self.tip, &teammate.lead);
         let mut paths: BTreeSet<RepoPath> = changed_in(self.context.commit)?.into_iter().collect();
 
         // Where two teammates have merged each other, the context holds this one's commits too.
@@ -234,13 +258,13 @@ impl Work {
                 .iter()
                 .filter(|commit| !not_lent.contains(commit))
             {
-                if history.has_made(mate, commit) && history.repo.parents(commit)?.len() == 1 {
+                if history.has_made(teammate, commit) && history.repo.parents(commit)?.len() == 1 {
                     lent.extend(history.repo.touched_by(commit)?.iter().cloned());
                 }
             }
         }
         if !lent.is_empty() {
-            let public = merger.join_all(&self.public_tips(), &mate.lead)?;
+            let public = merger.join_all(&self.public_tips(), &teammate.lead)?;
             let added = changed_in(public.unwrap_or(self.target))?;
             paths.retain(|path| !lent.contains(path));
             paths.extend(added.into_iter().filter(|path| lent.contains(path)));
@@ -253,7 +277,7 @@ impl Work {
     pub(super) fn leave_copies_to(
         &mut self,
         history: &History,
-        mate: &Teammate,
+        teammate: &Teammate,
         owner: &Teammate,
     ) -> Result<Vec<RepoPath>> {
         let Some(mut tip) = history.repo.tip(&owner.branch())? else {
@@ -263,19 +287,19 @@ impl Work {
         for commit in self
             .unlanded
             .iter()
-            .filter(|commit| history.has_made(mate, **commit))
+            .filter(|commit| history.has_made(teammate, **commit))
         {
             while history.repo.contains(tip, *commit)? {
                 tip = *history.repo.parents(tip)?.first().unwrap_or(&self.target);
             }
         }
-        let policy = history.state.policy(&mate.target);
+        let policy = history.state.policy(&teammate.target);
         let mut copied = self.paths.clone();
         copied.retain(|path| policy.holder(path).owner() == Some(&owner.name));
-        let (both, _) = history.merger.join(self.target, tip, &mate.lead)?;
+        let (both, _) = history.merger.join(self.target, tip, &teammate.lead)?;
         let added = history
             .merger
-            .paths_changed_by_merging(both, self.tip, &mate.lead)?;
+            .paths_changed_by_merging(both, self.tip, &teammate.lead)?;
         copied.retain(|path| !added.contains(path));
         if !copied.is_empty() {
             self.paths.retain(|path| !copied.contains(path));
@@ -325,7 +349,11 @@ impl Work {
     }
 
     /// Describes how the work reached the target or its upstream, if no link says so yet.
-    pub fn observed_landing(&self, history: &History, mate: &Teammate) -> Result<Option<Landing>> {
+    pub fn observed_landing(
+        &self,
+        history: &History,
+        teammate: &Teammate,
+    ) -> Result<Option<Landing>> {
         if self.is_to_land() || self.unlanded.is_empty() || !self.has_committed {
             return Ok(None);
         }
@@ -334,10 +362,12 @@ impl Work {
             _ => self.target,
         };
         // Commits that cancel each other out add nothing, and yet have not landed.
-        let fork = history.merger.base(self.target, self.tip, &mate.lead)?;
+        let fork = history.merger.base(self.target, self.tip, &teammate.lead)?;
         let has_landed = history.repo.tree_of(fork)? != history.repo.tree_of(self.tip)?
-            && history.merger.adds_nothing(holder, self.tip, &mate.lead)?;
-        Ok(has_landed.then(|| Landing::new(mate, self.tip, holder, LandingKind::Observed)))
+            && history
+                .merger
+                .adds_nothing(holder, self.tip, &teammate.lead)?;
+        Ok(has_landed.then(|| Landing::new(teammate, self.tip, holder, LandingKind::Observed)))
     }
 
     /// Finds the version of a file from before the teammate changed it.
@@ -359,9 +389,9 @@ impl Work {
     }
 
     /// Finds a commit whose version of a file adds nothing: the one to go back to.
-    pub fn baseline(&self, history: &History, mate: &Teammate) -> Result<Oid> {
+    pub fn baseline(&self, history: &History, teammate: &Teammate) -> Result<Oid> {
         history
             .merger
-            .base(self.context.commit, self.tip, &mate.lead)
+            .base(self.context.commit, self.tip, &teammate.lead)
     }
 }

@@ -24,16 +24,16 @@ impl Syncing<'_> {
     pub(super) fn commit(&self, plan: &SyncPlan) -> Result<SyncCommits> {
         let Syncing {
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = *self;
         let repo = repo_status.history.repo;
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         let mut tip = plan.commit()?;
         if plan.conflict.is_none() && !plan.regenerate.is_empty() {
             let regeneration = Regeneration {
-                model: mate,
+                model: teammate,
                 start: work.target,
                 merged: tip,
                 stale: &plan.regenerate,
@@ -43,7 +43,7 @@ impl Syncing<'_> {
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
             let tree = regeneration.run(repo_status, &TrialSetting::new(self.team))?;
-            tip = repo.copy_commit(mate.work_tree(), tip, tree, &repo.parents(tip)?)?;
+            tip = repo.copy_commit(teammate.work_tree(), tip, tree, &repo.parents(tip)?)?;
         }
         let mut with_review = None;
         tip = match &plan.review {
@@ -51,7 +51,7 @@ impl Syncing<'_> {
             None if self.has_answered(plan) => tip,
             None => self.rebuild(tip)?,
             Some(review) if review.pull_request.combined.is_none() => {
-                let replayed = review.replay(&repo_status.history, mate, work, tip)?;
+                let replayed = review.replay(&repo_status.history, teammate, work, tip)?;
                 self.note_remade(work.tip, replayed, &[review.pull_request.tip()], true)?;
                 replayed
             }
@@ -61,7 +61,7 @@ impl Syncing<'_> {
                 with_review = Some(review_commit);
                 if review.needs_replay {
                     let scrubbed =
-                        review.scrub(&repo_status.history, mate, work, review_commit, tip)?;
+                        review.scrub(&repo_status.history, teammate, work, review_commit, tip)?;
                     self.note_remade(tip, scrubbed, &work.context.parts, true)?;
                     tip = scrubbed;
                 }
@@ -78,8 +78,11 @@ impl Syncing<'_> {
     fn audit(&self, plan: &SyncPlan, tip: Oid) -> Result<()> {
         let repo_status = self.repo_status;
         let repo = repo_status.history.repo;
-        let (mate, work) = (self.mate_status.mate(), self.mate_status.work()?);
-        let mut parts = vec![(mate, work.tip)];
+        let (teammate, work) = (
+            self.teammate_status.teammate(),
+            self.teammate_status.work()?,
+        );
+        let mut parts = vec![(teammate, work.tip)];
         for source in plan.steps.iter().flat_map(|step| &step.sources) {
             if let Some((name, _)) = &source.teammate {
                 parts.push((repo_status.state.get(name)?, source.commit));
@@ -99,38 +102,39 @@ impl Syncing<'_> {
     fn rebuild(&self, tip: Oid) -> Result<Oid> {
         let Syncing {
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = *self;
-        let mate = mate_status.mate();
-        let suspected = &mate_status.work()?.suspected;
+        let teammate = teammate_status.teammate();
+        let suspected = &teammate_status.work()?.suspected;
         let is_wanted = if suspected.ambiguity.is_some() && self.assume == Some(Assumption::New) {
             false
         } else {
             !suspected.unanswered.is_empty()
                 || suspected.has_replaced_commits && suspected.dropped.is_empty()
         };
-        if !is_wanted && !mate.ships_by_push() {
+        if !is_wanted && !teammate.ships_by_push() {
             return Ok(tip);
         }
         // A forge that rebases would lose an answer which only a merge commit holds.
-        let has_answer = mate.ships_by_push()
+        let has_answer = teammate.ships_by_push()
             && suspected.ambiguity.is_some()
             && self.assume == Some(Assumption::Landed);
-        let Some(rebuilt) = sync_plan::rebuild(repo_status, mate_status, tip, has_answer)? else {
+        let Some(rebuilt) = sync_plan::rebuild(repo_status, teammate_status, tip, has_answer)?
+        else {
             return Ok(tip);
         };
-        let bases = sync_plan::bases_of(repo_status, mate_status)?;
+        let bases = sync_plan::bases_of(repo_status, teammate_status)?;
         self.note_remade(
             tip,
             rebuilt,
             &bases,
-            mate.ships_by_push() && suspected.dropped.is_empty(),
+            teammate.ships_by_push() && suspected.dropped.is_empty(),
         )?;
         // A reviewer's commits are among those that were made again, so a push may replace them.
         for pull_request in repo_status
             .history
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .iter()
             .filter(|pull_request| pull_request.is_open())
         {
@@ -145,7 +149,7 @@ impl Syncing<'_> {
     /// accounts for all of the old one, so that a teammate stacked on this one can follow.
     fn note_remade(&self, old: Oid, new: Oid, bases: &[Oid], holds_old: bool) -> Result<()> {
         let history = &self.repo_status.history;
-        let mate = self.mate_status.mate();
+        let teammate = self.teammate_status.teammate();
         if history.repo.contains(new, old)? {
             return Ok(());
         }
@@ -153,12 +157,12 @@ impl Syncing<'_> {
         if holds_old {
             integrate::record(
                 self.repository,
-                &[Landing::new(mate, old, new, LandingKind::Observed)],
+                &[Landing::new(teammate, old, new, LandingKind::Observed)],
             )?;
         }
-        let own = history.own_among(mate, &history.repo.commits_only_in(new, bases)?)?;
+        let own = history.own_among(teammate, &history.repo.commits_only_in(new, bases)?)?;
         self.repository.store.update(|state| {
-            state.by_id_mut(mate.id)?.remade.extend(own);
+            state.by_id_mut(teammate.id)?.remade.extend(own);
             Ok(())
         })
     }

@@ -44,7 +44,7 @@ pub struct Synced {
 pub struct Syncing<'a> {
     pub repository: &'a Repository,
     pub repo_status: &'a RepoStatus<'a>,
-    pub mate_status: &'a TeammateStatus,
+    pub teammate_status: &'a TeammateStatus,
     pub team: &'a Team,
     /// Whether a conflict is left in the worktree to be resolved, as `--with` and `--assume` ask.
     pub leaves_conflict: bool,
@@ -66,13 +66,13 @@ impl<'a> Syncing<'a> {
     ) -> Result<Next> {
         let Syncing {
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = *self;
-        if let Some(problem) = mate_status.worktree.out_of_order() {
+        if let Some(problem) = teammate_status.worktree.out_of_order() {
             return Err(problem);
         }
-        let review = SyncPlan::review(repo_status, mate_status, self.assume)?;
+        let review = SyncPlan::review(repo_status, teammate_status, self.assume)?;
         // Each review comes in once. A dry run would find the same one for ever.
         let is_new = |plan: &SyncPlan| {
             plan.sources()
@@ -80,7 +80,7 @@ impl<'a> Syncing<'a> {
         };
         let Some(review) = review.filter(is_new) else {
             self.check_authority()?;
-            let plan = SyncPlan::plan(repo_status, mate_status, other, self.assume)?;
+            let plan = SyncPlan::plan(repo_status, teammate_status, other, self.assume)?;
             let has_answered = self.has_answered(&plan);
             self.carry_out(plan, effect, synced)?;
             return Ok(if has_answered && effect == Effect::Apply {
@@ -110,13 +110,13 @@ impl<'a> Syncing<'a> {
             return Ok(());
         };
         synced.conflicts = conflict.merged.conflicts.clone();
-        let mate = self.mate_status.mate();
+        let teammate = self.teammate_status.teammate();
         let rules = &self.repo_status.history.merger.regenerate;
         let stale = plan.regenerate.paths();
-        let commands = rules.commands_for(&mate.lead, &stale);
+        let commands = rules.commands_for(&teammate.lead, &stale);
         let mut error = Error::from(SyncProblem::ConflictToResolve {
-            name: &mate.name,
-            git: mate.git_command(),
+            name: &teammate.name,
+            git: teammate.git_command(),
             other: &conflict.label(),
             paths: &synced.conflicts,
             regenerate: (&stale, commands),
@@ -133,11 +133,11 @@ impl<'a> Syncing<'a> {
 
     /// Tells whether an answer shows commits to be merged. The next round takes them off the branch.
     pub fn has_answered(&self, plan: &SyncPlan) -> bool {
-        !plan.confirmed.is_empty() && self.mate_status.mate().ships_by_push()
+        !plan.confirmed.is_empty() && self.teammate_status.teammate().ships_by_push()
     }
 
     fn check_authority(&self) -> Result<()> {
-        let suspected = &self.mate_status.work()?.suspected;
+        let suspected = &self.teammate_status.work()?.suspected;
         if self.assume == Some(Assumption::New)
             && suspected.ambiguity.is_some()
             && !suspected.unanswered.is_empty()
@@ -157,31 +157,37 @@ impl<'a> Syncing<'a> {
         let Syncing {
             repository,
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = *self;
-        let mate = mate_status.mate();
-        let work = mate_status.work()?;
+        let teammate = teammate_status.teammate();
+        let work = teammate_status.work()?;
         let mut result = plan.steps.last().map(|step| step.merged.tree);
         if let Some(conflict) = &plan.conflict {
             self.check_may_leave(conflict, plan.review.as_ref())?;
             result = Some(conflict.merged.tree);
         }
         if let Some(tree) = result {
-            case_collisions::check(repository.git()?, mate, &work.paths, &[work.target], tree)?;
+            case_collisions::check(
+                repository.git()?,
+                teammate,
+                &work.paths,
+                &[work.target],
+                tree,
+            )?;
             // What is no work of the teammate's makes way, and is made again afterwards.
-            let (repo, worktree) = (repository.git()?, &mate_status.worktree);
+            let (repo, worktree) = (repository.git()?, &teammate_status.worktree);
             let makes_way = |path: &RepoPath| {
                 worktree
                     .known_changes()
                     .iter()
                     .all(|change| change.path != *path)
-                    && checkout::makes_way(repo, &worktree.baseline, mate, work.tip, path)
+                    && checkout::makes_way(repo, &worktree.baseline, teammate, work.tip, path)
             };
             checkout_to_move(
                 repository,
                 repo_status.state,
-                &mate.branch(),
+                &teammate.branch(),
                 [work.tip, tree],
                 &makes_way,
             )?;
@@ -191,7 +197,7 @@ impl<'a> Syncing<'a> {
 
     /// Passes only if the conflict is to be left in the worktree, and can be.
     fn check_may_leave(&self, conflict: &SyncStep, review: Option<&Review>) -> Result<()> {
-        let name = self.mate_status.name();
+        let name = self.teammate_status.name();
         let paths = &conflict.merged.conflicts;
         if !self.leaves_conflict {
             let teammate = conflict
@@ -200,7 +206,7 @@ impl<'a> Syncing<'a> {
                 .find_map(|source| source.teammate.as_ref());
             let branch = review
                 .map(|review| review.pull_request.place.tracking())
-                .or(self.mate_status.mate().target.clone());
+                .or(self.teammate_status.teammate().target.clone());
             let other = match (teammate, &branch) {
                 (Some((name, _)), _) => name.as_str(),
                 (None, branch) => branch.as_ref().map_or("", |branch| branch.as_str()),
@@ -213,7 +219,7 @@ impl<'a> Syncing<'a> {
             }
             .into());
         }
-        let changes = self.mate_status.worktree.known_changes();
+        let changes = self.teammate_status.worktree.known_changes();
         if changes
             .iter()
             .any(|change| change.is_staged || paths.contains(&change.path))
@@ -231,7 +237,11 @@ impl<'a> Syncing<'a> {
         let mut pull_request = pull_request.clone();
         change(&mut pull_request);
         self.repository.store.update(|state| {
-            pull_request.put_into(&mut state.by_id_mut(self.mate_status.mate().id)?.pull_requests);
+            pull_request.put_into(
+                &mut state
+                    .by_id_mut(self.teammate_status.teammate().id)?
+                    .pull_requests,
+            );
             Ok(())
         })
     }
@@ -241,13 +251,13 @@ impl<'a> Syncing<'a> {
         let Syncing {
             repository,
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = *self;
         let repo = repo_status.history.repo;
-        let mate = mate_status.mate();
-        let lead = repository.lead_of(mate)?;
-        let start = mate_status.work()?.tip;
+        let teammate = teammate_status.teammate();
+        let lead = repository.lead_of(teammate)?;
+        let start = teammate_status.work()?.tip;
 
         for source in plan.sources() {
             if let Some((_, path)) = &source.teammate
@@ -265,16 +275,16 @@ impl<'a> Syncing<'a> {
             .conflict
             .as_ref()
             .map_or(tip, |conflict| conflict.merged.tree);
-        checkout::make_way(repository, mate, &repo.changed_paths(start, result)?)?;
+        checkout::make_way(repository, teammate, &repo.changed_paths(start, result)?)?;
         if tip != start {
             let change = TargetMove {
-                branch: mate.branch(),
+                branch: teammate.branch(),
                 from: start,
                 to: tip,
             };
             if move_branch(repository, &change, |_| Ok(()))? == Moved::Overtaken {
                 return Err(CheckoutProblem::ChangedMeanwhile {
-                    name: &mate.name,
+                    name: &teammate.name,
                     during: "the sync",
                 }
                 .into());
@@ -284,7 +294,7 @@ impl<'a> Syncing<'a> {
             repository.log(
                 repo_status.state,
                 log::Kind::Sync,
-                format!("{labels} into {}", mate.name),
+                format!("{labels} into {}", teammate.name),
             );
         }
         let Some(conflict) = &plan.conflict else {
@@ -294,7 +304,7 @@ impl<'a> Syncing<'a> {
                 })?;
             }
             self.forget_ended_upstream()?;
-            return checkout::refresh(repository, self.leads, mate, tip);
+            return checkout::refresh(repository, self.leads, teammate, tip);
         };
         self.leave_conflict(plan, conflict, tip)?;
         Ok(Vec::new())
@@ -305,42 +315,42 @@ impl<'a> Syncing<'a> {
         let Syncing {
             repository,
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = *self;
         let repo = repo_status.history.repo;
-        let mate = mate_status.mate();
-        let other = conflict.other_parent(&repo_status.history, mate)?;
+        let teammate = teammate_status.teammate();
+        let other = conflict.other_parent(&repo_status.history, teammate)?;
         if let Some(review) = &plan.review {
             self.change_pull_request(review.pull_request, |pull_request| {
                 pull_request.review = Some(other)
             })?;
         }
-        checkout::sparse::widen_for(repository, mate, &conflict.merged.conflicts)?;
-        let git_dir = repository.git_dir_of(mate)?;
-        mate.work_tree().enter_conflict(
+        checkout::sparse::widen_for(repository, teammate, &conflict.merged.conflicts)?;
+        let git_dir = repository.git_dir_of(teammate)?;
+        teammate.work_tree().enter_conflict(
             repo,
             &git_dir.path,
             tip,
             other,
             &conflict.merged,
-            &conflict.message(mate),
+            &conflict.message(teammate),
         )
     }
 
     /// Keeps a plain `git pull` from bringing back the commits of a pull request that has ended.
     fn forget_ended_upstream(&self) -> Result<()> {
         let history = &self.repo_status.history;
-        let mate = self.mate_status.mate();
+        let teammate = self.teammate_status.teammate();
         if let Some(last) = history
-            .pull_requests_of(mate)
+            .pull_requests_of(teammate)
             .last()
             .filter(|last| !last.is_open())
-            && history.repo.upstream_place(&mate.branch())?.as_ref() == Some(&last.place)
+            && history.repo.upstream_place(&teammate.branch())?.as_ref() == Some(&last.place)
             && history.repo.tip(&last.place.tracking())?.is_some()
         {
-            history.repo.unset_upstream(&mate.branch())?;
-            checkout::worktree_config::direct_pushes(self.repository, mate, None)?;
+            history.repo.unset_upstream(&teammate.branch())?;
+            checkout::worktree_config::direct_pushes(self.repository, teammate, None)?;
         }
         Ok(())
     }
@@ -351,18 +361,18 @@ impl<'a> Syncing<'a> {
             // Markers may come along with another teammate's commits, and outlast that teammate.
             let all = state
                 .teammates()
-                .flat_map(|mate| mate.conflict_sides.clone());
+                .flat_map(|teammate| teammate.conflict_sides.clone());
             let conflict_sides = all.collect();
-            let mate = state.by_id_mut(self.mate_status.mate().id)?;
-            mate.conflict_sides = conflict_sides;
+            let teammate = state.by_id_mut(self.teammate_status.teammate().id)?;
+            teammate.conflict_sides = conflict_sides;
             if plan.review.is_none() {
-                mate.imports.extend(plan.sources().map(|source| Import {
+                teammate.imports.extend(plan.sources().map(|source| Import {
                     commit: source.commit,
                 }));
             }
             if let Some(conflict) = &plan.conflict {
-                let own = mate.name.to_string();
-                mate.conflict_sides.extend([own, conflict.label()]);
+                let own = teammate.name.to_string();
+                teammate.conflict_sides.extend([own, conflict.label()]);
             }
             Ok(())
         })
@@ -373,23 +383,23 @@ impl<'a> Syncing<'a> {
 /// teamtree, as by a pull request.
 pub fn release_landed(repo_status: &RepoStatus) -> Result<()> {
     let repo = repo_status.history.repo;
-    for mate_status in &repo_status.mate_statuses {
-        let mate = mate_status.mate();
-        let mut written: Vec<_> = mate.rights.claims.iter().collect();
+    for teammate_status in &repo_status.teammate_statuses {
+        let teammate = teammate_status.teammate();
+        let mut written: Vec<_> = teammate.rights.claims.iter().collect();
         written.retain(|claim| claim.origin == Origin::Written);
         if written.is_empty() {
             continue;
         }
-        let Ok(work) = &mate_status.work else {
+        let Ok(work) = &teammate_status.work else {
             continue;
         };
         // A claim comes before its edit, so a file that never changed on the branch is still held.
-        let changed = repo.changed_paths(mate.base, work.tip)?;
-        let has_landed = |file| changed.contains(file) && !mate_status.unlanded.contains(file);
+        let changed = repo.changed_paths(teammate.base, work.tip)?;
+        let has_landed = |file| changed.contains(file) && !teammate_status.unlanded.contains(file);
         written.retain(|claim| claim.pattern.single_files().iter().all(has_landed));
         if !written.is_empty() {
             repo_status.repository.store.update(|state| {
-                let claims = &mut state.by_id_mut(mate.id)?.rights.claims;
+                let claims = &mut state.by_id_mut(teammate.id)?.rights.claims;
                 claims.retain(|claim| !written.contains(&claim));
                 Ok(())
             })?;

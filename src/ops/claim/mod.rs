@@ -67,10 +67,10 @@ pub enum Files<'a> {
 fn changed_files(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     transfer: Transfer,
 ) -> Result<Vec<Pattern>> {
-    let repo_status = RepoStatus::around(repository, state, &[mate], Callers::Count)?;
+    let repo_status = RepoStatus::around(repository, state, &[teammate], Callers::Count)?;
     let giver = repository.caller(state).map(|caller| &caller.name);
     let can_mend = |violation: &&Violation| match &violation.denial {
         Denial::TeamFile => transfer != Transfer::Claim && giver.is_none(),
@@ -79,7 +79,7 @@ fn changed_files(
         }
         _ => transfer == Transfer::Claim,
     };
-    let violations = repo_status.violations_on_landing(repo_status.get(mate)?);
+    let violations = repo_status.violations_on_landing(repo_status.get(teammate)?);
     Ok(violations
         .iter()
         .filter(can_mend)
@@ -103,9 +103,9 @@ pub fn transfer(
                 let MemberWorktree {
                     repository,
                     state,
-                    mate,
+                    teammate,
                 } = worktree;
-                let patterns = read_patterns(repository, state, mate, &typed);
+                let patterns = read_patterns(repository, state, teammate, &typed);
                 repo_transfers.push(RepoTransfer {
                     worktree,
                     patterns: patterns.in_repository(repository)?,
@@ -117,9 +117,9 @@ pub fn transfer(
                 let MemberWorktree {
                     repository,
                     state,
-                    mate,
+                    teammate,
                 } = worktree;
-                let patterns = changed_files(repository, state, mate, transfer);
+                let patterns = changed_files(repository, state, teammate, transfer);
                 repo_transfers.push(RepoTransfer {
                     worktree,
                     patterns: patterns.in_repository(repository)?,
@@ -217,9 +217,9 @@ impl RepoTransfer<'_> {
         let MemberWorktree {
             repository,
             state,
-            mate,
+            teammate,
         } = self.worktree;
-        let (name, patterns) = (&mate.name, &self.patterns);
+        let (name, patterns) = (&teammate.name, &self.patterns);
         let change = |state: &mut State| change_rights(repository, state, transfer, name, patterns);
         let claims = with_other_clones(repository, state, &change, effect);
         if effect == Effect::Apply {
@@ -231,7 +231,7 @@ impl RepoTransfer<'_> {
                 patterns,
                 claims.as_ref().err(),
             );
-            if claims.is_ok() && !mate.sparse.is_empty() {
+            if claims.is_ok() && !teammate.sparse.is_empty() {
                 let after = repository.store.read()?;
                 sparse::widen(repository, &after, after.get(name)?)?;
             }
@@ -292,7 +292,7 @@ fn with_other_clones<T>(
 fn read_patterns(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     typed: &[OsString],
 ) -> Result<Vec<Pattern>> {
     if typed.len() > limits::PATTERNS {
@@ -305,7 +305,7 @@ fn read_patterns(
     let repo = repository.git()?;
     let reader = Reader::new(
         repo,
-        repo.tip(&mate.branch())?.unwrap_or(mate.base),
+        repo.tip(&teammate.branch())?.unwrap_or(teammate.base),
         state.case,
     );
     let read = |typed: &OsString| {
@@ -316,7 +316,7 @@ fn read_patterns(
             .components()
             .all(|component| matches!(component, std::path::Component::Normal(_)));
         let is_file = is_plain
-            && mate
+            && teammate
                 .path
                 .join(&file)
                 .symlink_metadata()

@@ -21,41 +21,45 @@ pub(super) fn change_rights(
     patterns: &[Pattern],
 ) -> Result<Vec<String>> {
     let before = state.clone();
-    let mate = before.get(name)?;
+    let teammate = before.get(name)?;
     match transfer {
         Transfer::Claim | Transfer::Unclaim => {
             authority::require(repository, &before, "act", Scope::Teammates(vec![name]))?;
         }
         Transfer::Give | Transfer::Share => {
-            check_may_give(&before, mate, repository.caller(&before), patterns)?;
+            check_may_give(&before, teammate, repository.caller(&before), patterns)?;
         }
     }
     match transfer {
-        Transfer::Claim if mate.rights.is_task() && repository.caller(&before).is_some() => {
+        Transfer::Claim if teammate.rights.is_task() && repository.caller(&before).is_some() => {
             return Err(OwnershipProblem::TaskClaimsNothing { name }.into());
         }
-        Transfer::Claim => claim(&before, state, mate, patterns)?,
-        Transfer::Unclaim => unclaim(state, mate, patterns)?,
+        Transfer::Claim => claim(&before, state, teammate, patterns)?,
+        Transfer::Unclaim => unclaim(state, teammate, patterns)?,
         Transfer::Give => grant(state, name, patterns, Origin::Given)?,
-        Transfer::Share => share(&before, state, mate, patterns)?,
+        Transfer::Share => share(&before, state, teammate, patterns)?,
     }
     // Sharing takes nothing from anyone, so it cannot strand a change.
     if transfer != Transfer::Share
-        && let Err(mut error) = check_nothing_stranded(repository, &before, state, &[&mate.target])
+        && let Err(mut error) =
+            check_nothing_stranded(repository, &before, state, &[&teammate.target])
     {
         if transfer == Transfer::Give {
-            error = error.hints(share_hint(&before, mate, patterns));
+            error = error.hints(share_hint(&before, teammate, patterns));
         }
         return Err(error);
     }
     Ok(state.get(name)?.rights.claimed_patterns())
 }
 
-fn check_may_hold(mate: &Teammate) -> Result<()> {
-    if mate.rights.mode != Mode::ReadOnly {
+fn check_may_hold(teammate: &Teammate) -> Result<()> {
+    if teammate.rights.mode != Mode::ReadOnly {
         return Ok(());
     }
-    Err(OwnershipProblem::ReadOnly { name: &mate.name }.into())
+    Err(OwnershipProblem::ReadOnly {
+        name: &teammate.name,
+    }
+    .into())
 }
 
 /// Records claims in place of the teammate's earlier ones of the same text.
@@ -71,10 +75,15 @@ fn grant(state: &mut State, name: &Name, patterns: &[Pattern], origin: Origin) -
     state.grant(name, patterns.iter().cloned(), origin)
 }
 
-fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
-    check_may_hold(mate)?;
-    let name = &mate.name;
-    let policy = before.policy(&mate.target);
+fn claim(
+    before: &State,
+    state: &mut State,
+    teammate: &Teammate,
+    patterns: &[Pattern],
+) -> Result<()> {
+    check_may_hold(teammate)?;
+    let name = &teammate.name;
+    let policy = before.policy(&teammate.target);
     let mut search = Search::new(before.case);
     for pattern in patterns {
         if let Some((owner, path)) =
@@ -92,24 +101,24 @@ fn claim(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
     grant(state, name, patterns, Origin::Claimed)
 }
 
-fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
+fn unclaim(state: &mut State, teammate: &Teammate, patterns: &[Pattern]) -> Result<()> {
     let mut search = Search::new(state.case);
-    let mut remaining = mate.rights.claims.clone();
+    let mut remaining = teammate.rights.claims.clone();
     for pattern in patterns {
         let mut returned = Vec::new();
-        for claim in &mate.rights.claims {
+        for claim in &teammate.rights.claims {
             if claim.pattern.text == pattern.text || search.is_inside(&claim.pattern, pattern)? {
                 returned.push(claim);
             }
         }
-        let shares = &mut state.by_id_mut(mate.id)?.rights.shares;
+        let shares = &mut state.by_id_mut(teammate.id)?.rights.shares;
         let ended = shares
             .extract_if(.., |share| share.text == pattern.text)
             .count();
         if returned.is_empty() && ended == 0 {
-            let claims = mate.rights.claimed_patterns();
+            let claims = teammate.rights.claimed_patterns();
             return Err(OwnershipProblem::NoSuchClaim {
-                name: &mate.name,
+                name: &teammate.name,
                 pattern,
                 claims,
             }
@@ -117,18 +126,23 @@ fn unclaim(state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<(
         }
         remaining.retain(|claim| !returned.contains(&claim));
     }
-    state.by_id_mut(mate.id)?.rights.claims = remaining;
+    state.by_id_mut(teammate.id)?.rights.claims = remaining;
     Ok(())
 }
 
 /// Lets the teammate write files that other teammates own. Free files take a claim, except for a task.
-fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern]) -> Result<()> {
-    let name = &mate.name;
-    let policy = before.policy(&mate.target);
+fn share(
+    before: &State,
+    state: &mut State,
+    teammate: &Teammate,
+    patterns: &[Pattern],
+) -> Result<()> {
+    let name = &teammate.name;
+    let policy = before.policy(&teammate.target);
     let mut search = Search::new(before.case);
     for pattern in patterns {
         let owned = policy.find_owned(&mut search, pattern, |other| other != name)?;
-        if owned.is_none() && !mate.rights.is_task() {
+        if owned.is_none() && !teammate.rights.is_task() {
             return Err(OwnershipProblem::NothingToShare { name, pattern }.into());
         }
     }
@@ -139,16 +153,16 @@ fn share(before: &State, state: &mut State, mate: &Teammate, patterns: &[Pattern
 }
 
 /// Suggests `give --share`, for a gift that would leave the owner with changes that cannot land.
-fn share_hint(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
+fn share_hint(state: &State, teammate: &Teammate, patterns: &[Pattern]) -> Option<Hint> {
     if patterns.len() > text::LISTED {
         return None;
     }
-    let policy = state.policy(&mate.target);
+    let policy = state.policy(&teammate.target);
     let found = policy.find_owned(&mut Search::new(state.case), patterns.first()?, |other| {
-        *other != mate.name
+        *other != teammate.name
     });
     let (owner, _) = found.ok()??;
-    let mut give = command!["teamtree", "give", mate.name];
+    let mut give = command!["teamtree", "give", teammate.name];
     for pattern in patterns {
         give = give.pattern(&pattern.text);
     }
@@ -158,13 +172,13 @@ fn share_hint(state: &State, mate: &Teammate, patterns: &[Pattern]) -> Option<Hi
 /// The lead may give anything away, and a teammate only what is its own.
 fn check_may_give(
     before: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     caller: Option<&Teammate>,
     patterns: &[Pattern],
 ) -> Result<()> {
-    check_may_hold(mate)?;
-    let name = &mate.name;
-    let policy = before.policy(&mate.target);
+    check_may_hold(teammate)?;
+    let name = &teammate.name;
+    let policy = before.policy(&teammate.target);
     let mut search = Search::new(before.case);
     let Some(caller) = caller else { return Ok(()) };
     let giver = &caller.name;

@@ -34,27 +34,27 @@ impl Removal<'_> {
         let mut entry = Entry::new(member, self.merged);
         let mut going = Vec::new();
         let worktrees = self.team_status.worktrees_of(member.name);
-        for &(repo_status, mate_status) in &worktrees {
-            match self.decide(repo_status, mate_status) {
+        for &(repo_status, teammate_status) in &worktrees {
+            match self.decide(repo_status, teammate_status) {
                 CleanupDecision::Goes(action, intent) => {
-                    going.push((repo_status, mate_status, action, intent))
+                    going.push((repo_status, teammate_status, action, intent))
                 }
-                stays => self.keep(&mut entry, repo_status, mate_status, &stays),
+                stays => self.keep(&mut entry, repo_status, teammate_status, &stays),
             }
         }
         if going.len() < worktrees.len() || !self.tear_down_home(member, &mut entry) {
             return Ok(entry);
         }
         let home = member.worktrees[0];
-        let (files_of_home, bytes_of_home) = home::own_files(home.repository, home.mate)?;
+        let (files_of_home, bytes_of_home) = home::own_files(home.repository, home.teammate)?;
 
         let mut action = Action::Remove;
         let mut all_saved = Vec::new();
-        for (repo_status, mate_status, own_action, intent) in going.into_iter().rev() {
+        for (repo_status, teammate_status, own_action, intent) in going.into_iter().rev() {
             let repository = repo_status.repository;
             if own_action == Action::Rescue
-                && mate_status.mode() != Mode::Write
-                && let Ok(stat) = Stat::of(repo_status, mate_status)
+                && teammate_status.mode() != Mode::Write
+                && let Ok(stat) = Stat::of(repo_status, teammate_status)
             {
                 *entry.diffstat.get_or_insert_default() += stat;
             }
@@ -62,7 +62,7 @@ impl Removal<'_> {
                 Effect::Apply => recording.id().and_then(|operation| {
                     removal::remove(
                         repo_status,
-                        mate_status,
+                        teammate_status,
                         intent,
                         self.request.callers,
                         operation,
@@ -70,7 +70,7 @@ impl Removal<'_> {
                 }),
                 Effect::DryRun => {
                     let committed = self.merged.committed.in_worktree(member.name, repository);
-                    removal::foresee(repo_status, mate_status, committed)
+                    removal::foresee(repo_status, teammate_status, committed)
                 }
             };
             match saved {
@@ -79,7 +79,7 @@ impl Removal<'_> {
                     self.keep(
                         &mut entry,
                         repo_status,
-                        mate_status,
+                        teammate_status,
                         &CleanupDecision::Held(error),
                     );
                     action = Action::Keep;
@@ -101,13 +101,17 @@ impl Removal<'_> {
         Ok(entry)
     }
 
-    fn decide(&self, repo_status: &RepoStatus, mate_status: &TeammateStatus) -> CleanupDecision {
-        let (status, mate) = (&mate_status.worktree, mate_status.mate());
-        let (name, finish) = (&mate.name, self.request.finish);
+    fn decide(
+        &self,
+        repo_status: &RepoStatus,
+        teammate_status: &TeammateStatus,
+    ) -> CleanupDecision {
+        let (status, teammate) = (&teammate_status.worktree, teammate_status.teammate());
+        let (name, finish) = (&teammate.name, self.request.finish);
         // In a container that lacks the worktrees, a sweeping `--discard` must not forget them all.
-        if mate.is_out_of_sight()
+        if teammate.is_out_of_sight()
             && self.request.names.is_empty()
-            && let Some(error) = mate_status.unknown()
+            && let Some(error) = teammate_status.unknown()
         {
             return CleanupDecision::Unfinished(error);
         }
@@ -123,31 +127,31 @@ impl Removal<'_> {
         // `teardown` is there to stop such things as a build daemon, so it gets its chance.
         let may_end_processes = self.effect == Effect::Apply
             && status.has_only_processes()
-            && removal::has_teardown(repo_status.state, mate);
+            && removal::has_teardown(repo_status.state, teammate);
         let decision = if may_end_processes {
             CleanupDecision::once_idle(
-                mate_status,
-                &repo_status.mate_statuses,
+                teammate_status,
+                &repo_status.teammate_statuses,
                 finish,
                 would_be_done,
             )
         } else {
             CleanupDecision::of(
-                mate_status,
-                &repo_status.mate_statuses,
+                teammate_status,
+                &repo_status.teammate_statuses,
                 finish,
                 would_be_done,
             )
         };
         match decision {
             CleanupDecision::HasCommits if finish != Finish::Merge => decision,
-            CleanupDecision::HasCommits if mate.ships_by_push() => {
+            CleanupDecision::HasCommits if teammate.ships_by_push() => {
                 let mut blockers = Vec::new();
-                if mate_status.push_state == Some(PushState::Unpushed) {
+                if teammate_status.push_state == Some(PushState::Unpushed) {
                     blockers = shipping::blockers_of_push(self.team_status, name)
                         .unwrap_or_else(|failure| vec![failure]);
                 }
-                CleanupDecision::for_review(mate_status, &blockers)
+                CleanupDecision::for_review(teammate_status, &blockers)
             }
             CleanupDecision::HasCommits if self.merged.stops().next().is_none() => {
                 CleanupDecision::Held(MergeProblem::CommittedMeanwhile { name }.into())
@@ -161,15 +165,15 @@ impl Removal<'_> {
         &mut self,
         entry: &mut Entry,
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         decision: &CleanupDecision,
     ) {
         let repository = repo_status.repository;
         if entry.reason.is_none() {
-            let reason = decision.reason(mate_status);
+            let reason = decision.reason(teammate_status);
             entry.reason = reason.map(|reason| repository.place.sentence(reason));
         }
-        let error = decision.untold_error(mate_status, &self.merged.blockers);
+        let error = decision.untold_error(teammate_status, &self.merged.blockers);
         self.errors
             .extend(error.map(|error| error.in_repository(repository)));
     }
@@ -178,7 +182,7 @@ impl Removal<'_> {
     fn tear_down_home(&mut self, member: &Member, entry: &mut Entry) -> bool {
         let first = member.worktrees[0];
         if self.effect == Effect::Apply
-            && let Err(error) = home::tear_down(first.repository, first.mate)
+            && let Err(error) = home::tear_down(first.repository, first.teammate)
             && self.request.finish != Finish::Discard
         {
             let (name, cause) = (member.name, error.message());
@@ -192,8 +196,8 @@ impl Removal<'_> {
 
     /// Finds the teammates that stay, and that hold commits of one which has gone without landing.
     pub fn find_affected(&self, entries: &[Entry]) -> Result<Vec<AffectedTeammate>> {
-        let has_gone = |mate_status: &&TeammateStatus| {
-            let is_same_teammate = |entry: &&Entry| entry.identity.name == *mate_status.name();
+        let has_gone = |teammate_status: &&TeammateStatus| {
+            let is_same_teammate = |entry: &&Entry| entry.identity.name == *teammate_status.name();
             entries
                 .iter()
                 .find(is_same_teammate)
@@ -203,7 +207,7 @@ impl Removal<'_> {
         for repo_status in &self.team_status.repo_statuses {
             let repository = repo_status.repository;
             let (removed, staying): (Vec<_>, Vec<_>) =
-                repo_status.mate_statuses.iter().partition(has_gone);
+                repo_status.teammate_statuses.iter().partition(has_gone);
             let has_landed = |gone: &&&TeammateStatus| {
                 gone.observed.is_some() || self.merged.has_landed_in(gone.name(), repository)
             };
@@ -224,10 +228,10 @@ impl Removal<'_> {
 
 impl Entry {
     fn new(member: &Member, merged: &Merged) -> Entry {
-        let mate = member.first();
-        let has_reports = disk::children(&mate.out()).is_ok_and(|reports| !reports.is_empty());
+        let teammate = member.first();
+        let has_reports = disk::children(&teammate.out()).is_ok_and(|reports| !reports.is_empty());
         Entry {
-            identity: mate.into(),
+            identity: teammate.into(),
             action: Action::Keep,
             merged: merged.has_landed(member.name),
             reason: None,
@@ -238,7 +242,7 @@ impl Entry {
             rescues: Vec::new(),
             set_aside: None,
             diffstat: None,
-            out: has_reports.then(|| mate.out().into()),
+            out: has_reports.then(|| teammate.out().into()),
         }
     }
 

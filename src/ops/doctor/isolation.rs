@@ -16,24 +16,24 @@ use crate::text;
 use crate::tools::is_made_by_a_tool;
 
 impl Doctor<'_> {
-    pub(super) fn check_isolation(&mut self, mate: &Teammate) -> Result<()> {
+    pub(super) fn check_isolation(&mut self, teammate: &Teammate) -> Result<()> {
         let state = self.repository.store.read()?;
-        let name = Some(&mate.name);
-        let asked_links =
-            Matcher::of_key("link", &state.settings(mate).carry.link)?.on_disk_of(&mate.lead)?;
-        let others = state.worktrees().filter(|other| other.id != mate.id);
+        let name = Some(&teammate.name);
+        let asked_links = Matcher::of_key("link", &state.settings(teammate).carry.link)?
+            .on_disk_of(&teammate.lead)?;
+        let others = state.worktrees().filter(|other| other.id != teammate.id);
         let others: Vec<&Path> = others
             .map(|other| &*other.path)
-            .chain([&*mate.lead])
+            .chain([&*teammate.lead])
             .collect();
         let common = &self.repository.here.common;
         let is_in_other_checkout = |target: &Path| {
-            let is_own = target.starts_with(&mate.path) || target.starts_with(common);
+            let is_own = target.starts_with(&teammate.path) || target.starts_with(common);
             !is_own && others.iter().any(|top| target.starts_with(top))
         };
         let mut found = Vec::new();
-        for entry in disk::walk(&mate.path) {
-            let Some(path) = RepoPath::below(&mate.path, entry.path()) else {
+        for entry in disk::walk(&teammate.path) {
+            let Some(path) = RepoPath::below(&teammate.path, entry.path()) else {
                 continue;
             };
             if entry.path_is_symlink() {
@@ -47,7 +47,7 @@ impl Doctor<'_> {
                 }
             } else if entry.path().ends_with("pyvenv.cfg")
                 && let Some(venv) = entry.path().parent()
-                && let Some(other) = checkout_named_in(venv, &mate.path, &others)
+                && let Some(other) = checkout_named_in(venv, &teammate.path, &others)
             {
                 let other = text::path(other);
                 let problem = format!("the virtual environment of {path} runs code from {other}");

@@ -128,12 +128,12 @@ impl Doctor<'_> {
     }
 
     fn check_teammates(&mut self) -> Result<()> {
-        for mate in self.repository.store.read()?.teammates() {
-            let name = Some(&mate.name);
-            match mate.phase {
+        for teammate in self.repository.store.read()?.teammates() {
+            let name = Some(&teammate.name);
+            match teammate.phase {
                 // A failure with one teammate is a finding, and the others are still examined.
                 Phase::Ready => {
-                    if let Err(error) = self.check_teammate(mate) {
+                    if let Err(error) = self.check_teammate(teammate) {
                         let remedy = match error.remedies().first() {
                             Some(hint) => hint.to_string(),
                             None => "put that right, and run this again".into(),
@@ -142,7 +142,7 @@ impl Doctor<'_> {
                     }
                 }
                 Phase::SettingUp { by } if !self.repository.is_alive(by) => {
-                    let up = command!["teamtree", "up", mate.name];
+                    let up = command!["teamtree", "up", teammate.name];
                     self.advise(name, "its `setup` was cut short".into(), up);
                 }
                 _ => {}

@@ -44,19 +44,21 @@ impl Doctor<'_> {
             .into_iter()
             .map(WorktreeGitDir::at)
         {
-            let Ok(Some(mate)) = disk::read_json::<Teammate>(&git_dir.record()) else {
+            let Ok(Some(teammate)) = disk::read_json::<Teammate>(&git_dir.record()) else {
                 continue;
             };
             // The second look is for a teammate that another command has only just made.
-            if state.by_id(mate.id).is_none() && repository.store.read()?.by_id(mate.id).is_none() {
+            if state.by_id(teammate.id).is_none()
+                && repository.store.read()?.by_id(teammate.id).is_none()
+            {
                 let problem = "the state does not list its worktree".into();
                 let list = || {
                     repository
                         .store
-                        .update(|state| list_again(repository, state, mate.clone()))
+                        .update(|state| list_again(repository, state, teammate.clone()))
                 };
                 self.mend(
-                    Some(&mate.name),
+                    Some(&teammate.name),
                     problem,
                     "list it again, as it was made",
                     list,
@@ -78,21 +80,24 @@ fn replace_state(store: &Store, state: State) -> Result<()> {
     locked.save()
 }
 
-fn list_again(repository: &Repository, state: &mut State, mut mate: Teammate) -> Result<()> {
-    if state.find_team_settings(&mate.team, &mate.lead).is_none() {
-        let file = TeamFile::read(&mate.lead.join(TEAM_FILE))?;
+fn list_again(repository: &Repository, state: &mut State, mut teammate: Teammate) -> Result<()> {
+    if state
+        .find_team_settings(&teammate.team, &teammate.lead)
+        .is_none()
+    {
+        let file = TeamFile::read(&teammate.lead.join(TEAM_FILE))?;
         let settings = Settings::from(&file.unwrap_or_default());
-        let reader = Reader::new(repository.git()?, mate.base, state.case);
+        let reader = Reader::new(repository.git()?, teammate.base, state.case);
         state.set_team_settings(TeamSettings {
-            team: mate.team.clone(),
-            lead: mate.lead.clone(),
+            team: teammate.team.clone(),
+            lead: teammate.lead.clone(),
             shared: reader.parse_all(&settings.shared, &[])?,
             settings,
             ..TeamSettings::default()
         });
     }
-    let target = mate.target.clone();
-    mate.phase = Phase::Ready;
-    state.teammates.push(mate);
+    let target = teammate.target.clone();
+    teammate.phase = Phase::Ready;
+    state.teammates.push(teammate);
     state.rank(&target)
 }

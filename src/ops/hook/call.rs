@@ -30,7 +30,9 @@ pub fn may_enlist_in(repository: &Repository) -> bool {
 
 /// Finds a teammate by the name that a host has for it, whose letter case may differ.
 pub fn on_roster<'a>(state: &'a State, name: &Name) -> Option<&'a Teammate> {
-    state.teammates().find(|mate| mate.name.clashes_with(name))
+    state
+        .teammates()
+        .find(|teammate| teammate.name.clashes_with(name))
 }
 
 impl<'a> Call<'a> {
@@ -117,7 +119,7 @@ impl<'a> Call<'a> {
             .or_else(|| self.resident(state))
             .or_else(|| repository.runs_for(state))
         {
-            Some(mate) => Actor::Teammate(mate),
+            Some(teammate) => Actor::Teammate(teammate),
             None if matches!(identity, Identity::Session) => Actor::Lead,
             None => Actor::Unknown,
         }
@@ -127,7 +129,7 @@ impl<'a> Call<'a> {
     /// another's worktree is still who it was, unless its host has had that worktree made for it.
     fn resident<'s>(&self, state: &'s State) -> Option<&'s Teammate> {
         match (state.at_home(&self.cwd), &self.project) {
-            (Some(mate), _) if mate.purpose == Purpose::Hosted => Some(mate),
+            (Some(teammate), _) if teammate.purpose == Purpose::Hosted => Some(teammate),
             (_, Some(project)) => state.at_home(project),
             (at_cwd, None) => at_cwd,
         }

@@ -17,7 +17,7 @@ pub fn is_on(repository: &Repository, state: &State) -> bool {
     may_enlist_in(repository)
         || state
             .teammates()
-            .any(|mate| mate.purpose == Purpose::Member)
+            .any(|teammate| teammate.purpose == Purpose::Member)
 }
 
 /// Tells whether the caller is a teammate that needs a worktree now.
@@ -34,7 +34,7 @@ pub fn is_due(call: &Call, repository: &Repository, state: &State, event: &Event
         }
         _ => false,
     };
-    let has_worktree = on_roster(state, name).is_some_and(|mate| mate.is_ready());
+    let has_worktree = on_roster(state, name).is_some_and(|teammate| teammate.is_ready());
     Ok(sets_to_work && !has_worktree && is_on(repository, state))
 }
 
@@ -58,9 +58,11 @@ pub fn enlist(call: &Call, team: &Team, state: &State) -> Result<()> {
     let label = team.first().team_label(state);
     let members: Vec<&Teammate> = state
         .team(&label)
-        .filter(|mate| mate.purpose == Purpose::Member)
+        .filter(|teammate| teammate.purpose == Purpose::Member)
         .collect();
-    let writer = members.iter().find(|mate| mate.rights.mode == Mode::Write);
+    let writer = members
+        .iter()
+        .find(|teammate| teammate.rights.mode == Mode::Write);
     let request = match writer.or(members.first()) {
         None => {
             launch::bring_up_roster(team, Effect::Apply)?;

@@ -51,9 +51,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn mate(&self) -> Option<&'a Teammate> {
+    fn teammate(&self) -> Option<&'a Teammate> {
         match self.actor {
-            Actor::Teammate(mate) => Some(mate),
+            Actor::Teammate(teammate) => Some(teammate),
             Actor::Lead | Actor::Unknown => None,
         }
     }
@@ -66,7 +66,7 @@ impl<'a> Session<'a> {
             state,
             ..
         } = *self;
-        let verdict = match (event, self.mate()) {
+        let verdict = match (event, self.teammate()) {
             (Event::Edit(files), _) => {
                 let team = CallersTeam {
                     repository,
@@ -75,33 +75,35 @@ impl<'a> Session<'a> {
                 };
                 tools::edit(call, Some(team), files)?
             }
-            (Event::Read(path), Some(mate)) => {
-                tools::read(repository, state, mate, &call.cwd.join(path))?
+            (Event::Read(path), Some(teammate)) => {
+                tools::read(repository, state, teammate, &call.cwd.join(path))?
             }
-            (Event::Shell(line), Some(mate)) => {
-                return tools::shell(call, repository, state, mate, line);
+            (Event::Shell(line), Some(teammate)) => {
+                return tools::shell(call, repository, state, teammate, line);
             }
-            (Event::MoveProcess, Some(mate)) => tools::refuse(
+            (Event::MoveProcess, Some(teammate)) => tools::refuse(
                 repository,
-                mate,
+                teammate,
                 AgentProblem::MovesWholeTeam {
-                    worktree: &mate.path,
+                    worktree: &teammate.path,
                 },
             ),
-            (Event::SessionStarted, Some(mate)) => self.start_session(mate),
+            (Event::SessionStarted, Some(teammate)) => self.start_session(teammate),
             (Event::SessionStarted, None) => self.brief_lead(),
-            (Event::InnerTurnStarted, Some(mate)) => {
-                Verdict::Tell(brief::for_teammate(state, mate))
+            (Event::InnerTurnStarted, Some(teammate)) => {
+                Verdict::Tell(brief::for_teammate(state, teammate))
             }
             (Event::TurnStarted, Some(_)) if !call.host.hooks.are_heard_at_prompts => {
                 Verdict::Proceed
             }
-            (Event::TurnStarted | Event::ToolFinished(_), Some(mate)) => self.tell_news(mate)?,
+            (Event::TurnStarted | Event::ToolFinished(_), Some(teammate)) => {
+                self.tell_news(teammate)?
+            }
             (Event::TaskEnding(name), _) => self.review(on_roster(state, name))?,
             (Event::TurnEnding(Some(name)), _) => self.review_turn(on_roster(state, name))?,
             // A worktree that the host has asked for is the user's, who may leave work uncommitted.
-            (Event::TurnEnding(None), mate) => {
-                self.review_turn(mate.filter(|mate| mate.purpose == Purpose::Member))?
+            (Event::TurnEnding(None), teammate) => {
+                self.review_turn(teammate.filter(|teammate| teammate.purpose == Purpose::Member))?
             }
             _ => Verdict::Proceed,
         };
@@ -114,12 +116,12 @@ impl<'a> Session<'a> {
             Event::TurnEnded => self.end_turn(Turn::Idle)?,
             Event::TurnFailed(cause) => self.end_turn(Turn::Failed(cause.clone()))?,
             Event::SessionEnded => self.end_turn(Turn::Exited)?,
-            Event::NeedsUser(_) => self.report_turn(self.mate(), Turn::AtDialog),
+            Event::NeedsUser(_) => self.report_turn(self.teammate(), Turn::AtDialog),
             Event::TurnStarted => {
-                self.with_notes(self.mate(), |git_dir| self.reporter.prompted(git_dir))
+                self.with_notes(self.teammate(), |git_dir| self.reporter.prompted(git_dir))
             }
             Event::SessionStarted | Event::TurnEnding(_) | Event::Other => {}
-            _ => self.report_turn(self.mate(), Turn::Working),
+            _ => self.report_turn(self.teammate(), Turn::Working),
         }
         self.note_denial(event);
         Ok(())
@@ -130,7 +132,7 @@ impl<'a> Session<'a> {
         let (Event::NeedsUser(Some(command)) | Event::ToolFinished(Some(command))) = event else {
             return;
         };
-        self.with_notes(self.mate(), |git_dir| {
+        self.with_notes(self.teammate(), |git_dir| {
             AgentRecord::update(git_dir, |record| match event {
                 Event::NeedsUser(_) if record.must_say_done() => {
                     record.account.note_denied(command)
@@ -143,33 +145,38 @@ impl<'a> Session<'a> {
         });
     }
 
-    fn report_turn(&self, mate: Option<&Teammate>, turn: Turn) {
-        self.with_notes(mate, |git_dir| self.reporter.in_turn(git_dir, turn));
+    fn report_turn(&self, teammate: Option<&Teammate>, turn: Turn) {
+        self.with_notes(teammate, |git_dir| self.reporter.in_turn(git_dir, turn));
     }
 
     /// A note that cannot be written must not stop the teammate's work.
     fn with_notes(
         &self,
-        mate: Option<&Teammate>,
+        teammate: Option<&Teammate>,
         write: impl FnOnce(&WorktreeGitDir) -> Result<()>,
     ) {
-        if let Some(git_dir) = mate.and_then(|mate| self.repository.git_dir_of(mate).ok()) {
+        if let Some(git_dir) =
+            teammate.and_then(|teammate| self.repository.git_dir_of(teammate).ok())
+        {
             let _ = write(&git_dir);
         }
     }
 
-    fn record_of(&self, mate: &Teammate) -> Result<AgentRecord> {
-        AgentRecord::read(&self.repository.git_dir_of(mate)?)
+    fn record_of(&self, teammate: &Teammate) -> Result<AgentRecord> {
+        AgentRecord::read(&self.repository.git_dir_of(teammate)?)
     }
 
     /// Records the end of a turn. It looks in every worktree, since the call of a subagent that has
     /// ended may no longer show which teammate that was.
     fn end_turn(&self, turn: Turn) -> Result<()> {
-        for mate in self.state.teammates() {
-            let Ok(git_dir) = self.repository.git_dir_of(mate) else {
+        for teammate in self.state.teammates() {
+            let Ok(git_dir) = self.repository.git_dir_of(teammate) else {
                 continue;
             };
-            if self.mate().is_some_and(|caller| caller.id == mate.id) {
+            if self
+                .teammate()
+                .is_some_and(|caller| caller.id == teammate.id)
+            {
                 self.reporter.out_of_turn(&git_dir, turn.clone())?;
             } else {
                 self.reporter.out_of_any_turn(&git_dir, turn.clone())?;
@@ -178,15 +185,15 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn start_session(&self, mate: &Teammate) -> Verdict {
-        let mut record = self.record_of(mate).unwrap_or_default();
+    fn start_session(&self, teammate: &Teammate) -> Verdict {
+        let mut record = self.record_of(teammate).unwrap_or_default();
         let is_supervised = record.run.supervisor().is_some() && record.run.is_alive();
         if !is_supervised {
             record.attendance = Attendance::Interactive;
         }
         let brief = Verdict::Tell(brief::for_agent(
             self.state,
-            mate,
+            teammate,
             self.call.host,
             record.attendance,
         ));
@@ -196,9 +203,11 @@ impl<'a> Session<'a> {
         }
         let has_prompt = is_supervised && record.task.is_some();
         if has_prompt || matches!(self.call.caller.identity, Identity::Teammate(_)) {
-            self.report_turn(Some(mate), Turn::Working);
+            self.report_turn(Some(teammate), Turn::Working);
         } else {
-            self.with_notes(Some(mate), |git_dir| self.reporter.awaits_prompt(git_dir));
+            self.with_notes(Some(teammate), |git_dir| {
+                self.reporter.awaits_prompt(git_dir)
+            });
         }
         // `start` puts the brief into the prompt of a host.
         if has_prompt && record.host.is_some() {
@@ -215,12 +224,15 @@ impl<'a> Session<'a> {
         Verdict::Tell(brief::for_lead(self.state, &self.repository.label))
     }
 
-    fn tell_news(&self, mate: &Teammate) -> Result<Verdict> {
+    fn tell_news(&self, teammate: &Teammate) -> Result<Verdict> {
         if self.call.caller.is_subagent {
             return Ok(Verdict::Proceed);
         }
-        let news = news::take(self.repository, self.state, mate)?;
-        let texts: Vec<_> = news.into_iter().chain(self.take_messages(mate)?).collect();
+        let news = news::take(self.repository, self.state, teammate)?;
+        let texts: Vec<_> = news
+            .into_iter()
+            .chain(self.take_messages(teammate)?)
+            .collect();
         Ok(if texts.is_empty() {
             Verdict::Proceed
         } else {
@@ -229,8 +241,8 @@ impl<'a> Session<'a> {
     }
 
     /// Takes the waiting messages out of the inbox. An agent that gets any must say `done` again.
-    fn take_messages(&self, mate: &Teammate) -> Result<Option<String>> {
-        AgentRecord::update(&self.repository.git_dir_of(mate)?, |record| {
+    fn take_messages(&self, teammate: &Teammate) -> Result<Option<String>> {
+        AgentRecord::update(&self.repository.git_dir_of(teammate)?, |record| {
             let messages = record.inbox.take(MESSAGE_BYTES);
             if messages.is_empty() {
                 return None;
@@ -245,41 +257,41 @@ impl<'a> Session<'a> {
 
     /// Ends the turn unless the agent is sent back, so that `wait` never sees it idle in between.
     /// A review that fails ends it too.
-    fn review_turn(&self, mate: Option<&Teammate>) -> Result<Verdict> {
-        let verdict = self.review(mate);
+    fn review_turn(&self, teammate: Option<&Teammate>) -> Result<Verdict> {
+        let verdict = self.review(teammate);
         if !matches!(verdict, Ok(Verdict::SendBack(_))) {
             self.end_turn(Turn::Idle)?;
         }
         verdict
     }
 
-    fn review(&self, mate: Option<&Teammate>) -> Result<Verdict> {
-        let Some(mate) = mate.filter(|mate| mate.is_ready()) else {
+    fn review(&self, teammate: Option<&Teammate>) -> Result<Verdict> {
+        let Some(teammate) = teammate.filter(|teammate| teammate.is_ready()) else {
             return Ok(Verdict::Proceed);
         };
         // A headless host may be stopping to ask something. Its supervisor takes it from here.
-        let record = self.record_of(mate)?;
+        let record = self.record_of(teammate)?;
         if record.must_say_done() && record.run.is_alive() {
             return Ok(Verdict::Proceed);
         }
-        let reason = if let Some(messages) = self.take_messages(mate)? {
+        let reason = if let Some(messages) = self.take_messages(teammate)? {
             Some(Error::unfinished(messages))
         } else if record.done.is_some() {
             let refusal =
-                hand_in::commit_what_is_left(self.repository, self.state, mate, Effect::Apply)
+                hand_in::commit_what_is_left(self.repository, self.state, teammate, Effect::Apply)
                     .err();
-            send_back::count(self.repository, mate, refusal)?
+            send_back::count(self.repository, teammate, refusal)?
         } else {
             send_back::count(
                 self.repository,
-                mate,
-                hand_in::send_back_reason(self.repository, self.state, mate)?,
+                teammate,
+                hand_in::send_back_reason(self.repository, self.state, teammate)?,
             )?
         };
         let Some(reason) = reason else {
             return Ok(Verdict::Proceed);
         };
-        self.report_turn(Some(mate), Turn::Working);
+        self.report_turn(Some(teammate), Turn::Working);
         Ok(Verdict::SendBack(reason))
     }
 }

@@ -38,14 +38,14 @@ pub fn edit(call: &Call, team: Option<CallersTeam>, files: &[PathBuf]) -> Result
             let other = others_team.first();
             let state = other.store.read()?;
             // In another of its own team's repositories, the caller is still who it is.
-            let is_ours = |mate: &Teammate| {
+            let is_ours = |teammate: &Teammate| {
                 team.is_some_and(|CallersTeam { repository, .. }| {
-                    repository.set.is_some() && mate.set() == repository.set
+                    repository.set.is_some() && teammate.set() == repository.set
                 })
             };
             let actor = match team.map(|team| team.actor) {
-                Some(Actor::Teammate(mate)) => state
-                    .at_home(mate.home())
+                Some(Actor::Teammate(teammate)) => state
+                    .at_home(teammate.home())
                     .map_or(Actor::Unknown, Actor::Teammate),
                 Some(Actor::Lead) if state.teammates().any(is_ours) => Actor::Lead,
                 _ => Actor::Unknown,
@@ -63,33 +63,33 @@ pub fn edit(call: &Call, team: Option<CallersTeam>, files: &[PathBuf]) -> Result
 pub fn read(
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     asked: &Path,
 ) -> Result<Verdict> {
     let resolved = disk::resolve(asked);
-    if mate.seat.is_some() {
-        return Ok(read_in_home(state, mate, asked, &resolved));
+    if teammate.seat.is_some() {
+        return Ok(read_in_home(state, teammate, asked, &resolved));
     }
-    let in_lead = RepoPath::below(&mate.lead, &resolved);
+    let in_lead = RepoPath::below(&teammate.lead, &resolved);
     // The worktrees may lie inside the lead checkout, and may have links into it.
     let is_in_worktree = state.at(&resolved).is_some() || state.at(asked).is_some();
     let Some(path) = in_lead.filter(|path| !path.is_within(&RepoPath::new(".git"))) else {
         return Ok(Verdict::Proceed);
     };
-    if is_in_worktree || !mate.path.is_dir() {
+    if is_in_worktree || !teammate.path.is_dir() {
         return Ok(Verdict::Proceed);
     }
     if path.is_top() {
-        return Ok(Verdict::ReadInstead(mate.path.to_path_buf()));
+        return Ok(Verdict::ReadInstead(teammate.path.to_path_buf()));
     }
-    let own_copy = mate.path.join(&path);
+    let own_copy = teammate.path.join(&path);
     let is_redirected = if disk::exists(&own_copy) {
         // A carried file is the same as the lead's, and the user may have a rule against its path.
-        !Baseline::read(&repository.git_dir_of(mate)?)?.is_untouched(&mate.path, &path)
+        !Baseline::read(&repository.git_dir_of(teammate)?)?.is_untouched(&teammate.path, &path)
     } else {
         // A file that the teammate has deleted is gone. One that it never had, such as the lead's
         // untracked notes, can be read where it is.
-        repository.git()?.entry(mate.base, &path)?.is_some()
+        repository.git()?.entry(teammate.base, &path)?.is_some()
     };
     Ok(if is_redirected {
         Verdict::ReadInstead(own_copy)
@@ -99,9 +99,9 @@ pub fn read(
 }
 
 /// Redirects a read by a teammate with several repositories, whose home mirrors the lead's folders.
-fn read_in_home(state: &State, mate: &Teammate, asked: &Path, resolved: &Path) -> Verdict {
-    let mut places = mate.neighbours();
-    places.push((mate.lead_folder(), mate.folder()));
+fn read_in_home(state: &State, teammate: &Teammate, asked: &Path, resolved: &Path) -> Verdict {
+    let mut places = teammate.neighbours();
+    places.push((teammate.lead_folder(), teammate.folder()));
     let own_copy = places
         .iter()
         .find_map(|(lead, own)| Some(seat::below(own, &RepoPath::below(lead, resolved)?)));
@@ -123,43 +123,45 @@ pub fn shell(
     call: &Call,
     repository: &Repository,
     state: &State,
-    mate: &Teammate,
+    teammate: &Teammate,
     line: &str,
 ) -> Result<Reply> {
     if stash::stashes(line) {
         return Ok(call.reply(refuse(
             repository,
-            mate,
+            teammate,
             AgentProblem::SharedStash {
-                git: mate.git_command(),
+                git: teammate.git_command(),
             },
         )));
     }
-    if let Some(command) = &Allowed::of(state, mate).unnamed_publishing(line)
-        && AgentRecord::read(&repository.agents_git_dir(mate)?)?.must_say_done()
+    if let Some(command) = &Allowed::of(state, teammate).unnamed_publishing(line)
+        && AgentRecord::read(&repository.agents_git_dir(teammate)?)?.must_say_done()
     {
         return Ok(call.reply(refuse(
             repository,
-            mate,
+            teammate,
             AgentProblem::Publishes { command },
         )));
     }
-    if !mate.path.is_dir() {
+    if !teammate.path.is_dir() {
         return Ok(call.reply(refuse(
             repository,
-            mate,
-            AgentProblem::WorktreeGone { name: &mate.name },
+            teammate,
+            AgentProblem::WorktreeGone {
+                name: &teammate.name,
+            },
         )));
     }
     if !call.host.runs_teams {
         return Ok(call.reply(Verdict::Proceed));
     }
-    let folder = mate.folder();
+    let folder = teammate.folder();
     let has_variables = std::env::var_os("TEAMTREE_PATH").is_some_and(|path| path == folder);
     let command = ShellCommand {
         line,
         cwd: &call.cwd,
-        folder: if call.cwd.starts_with(mate.home()) {
+        folder: if call.cwd.starts_with(teammate.home()) {
             &call.cwd
         } else {
             &folder
@@ -167,20 +169,20 @@ pub fn shell(
         variables: if has_variables {
             Vec::new()
         } else {
-            mate.environment(state)
+            teammate.environment(state)
         },
-        is_fenced: state.settings(mate).fence,
+        is_fenced: state.settings(teammate).fence,
         notes: &call.notes(repository),
     };
     claude::redirect_shell(call.payload, &command)
 }
 
 /// Denies a teammate's tool call, and logs that.
-pub fn refuse(repository: &Repository, mate: &Teammate, problem: AgentProblem) -> Verdict {
+pub fn refuse(repository: &Repository, teammate: &Teammate, problem: AgentProblem) -> Verdict {
     let refusal = Error::from(problem);
     let detail = format!("tool: {}", refusal.message());
     repository
         .store
-        .log(log::Kind::Refusal, Some(&mate.name), detail);
+        .log(log::Kind::Refusal, Some(&teammate.name), detail);
     Verdict::Deny(refusal)
 }

@@ -34,14 +34,14 @@ pub fn remove(call: &Call, path: &Path) -> Result<Verdict> {
         return Ok(Verdict::Proceed);
     };
     let state = team.first().store.read()?;
-    let Some(mate) = state.teammates().find(|mate| *mate.path == **path) else {
+    let Some(teammate) = state.teammates().find(|teammate| *teammate.path == **path) else {
         return Err(AgentProblem::ForeignWorktree { path }.into());
     };
-    if mate.purpose != Purpose::Hosted {
+    if teammate.purpose != Purpose::Hosted {
         // The host has only borrowed the worktree of a teammate on the roster.
         return Ok(Verdict::Proceed);
     }
-    let name = &mate.name;
+    let name = &teammate.name;
     let request = cleanup::Request::without_merging(vec![name.clone()], Callers::Overlook);
     let entries = cleanup::cleanup(&team, &request, Effect::Apply)?
         .report

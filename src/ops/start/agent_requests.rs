@@ -38,13 +38,13 @@ pub(super) fn record(
     };
     let mut requested = Vec::new();
     for assignment in &plan.assignments {
-        let mate = state.get(&assignment.identity.name)?;
+        let teammate = state.get(&assignment.identity.name)?;
         let assign =
             |record: &mut AgentRecord| assignment.write_into(record, request.attendance, rivals);
-        if assignment.step.launches() && request_run(team.first(), &state, mate, assign)? {
-            requested.push(mate.name.clone());
-        } else if let Some(task) = update_without_launch(team, mate, assignment, request)? {
-            messages::deliver(team.first(), mate, source.clone(), &task)?;
+        if assignment.step.launches() && request_run(team.first(), &state, teammate, assign)? {
+            requested.push(teammate.name.clone());
+        } else if let Some(task) = update_without_launch(team, teammate, assignment, request)? {
+            messages::deliver(team.first(), teammate, source.clone(), &task)?;
         }
     }
     Ok(requested)
@@ -57,21 +57,23 @@ fn sync_before_launch(team: &Team, plan: &StartPlan, hints: &mut Vec<Hint>) -> R
         if !assignment.step.launches() {
             continue;
         }
-        let mate = state.get(&assignment.identity.name)?;
+        let teammate = state.get(&assignment.identity.name)?;
         let needs_hooks = match assignment.host {
-            Some(host) => lacks_hooks(team, mate, host)?,
+            Some(host) => lacks_hooks(team, teammate, host)?,
             None => false,
         };
         if needs_hooks
             || team
                 .first()
-                .ask_each(&state, mate, is_idle_and_behind)?
+                .ask_each(&state, teammate, is_idle_and_behind)?
                 .contains(&true)
         {
             // If the sync is refused, the agent still starts.
-            let request = sync::Request::of(std::slice::from_ref(&mate.name));
+            let request = sync::Request::of(std::slice::from_ref(&teammate.name));
             if let Some(refusal) = sync::sync(team, &request, Effect::Apply)?.error {
-                hints.push(format!("{} was not synced: {}", mate.name, refusal.message()).into());
+                hints.push(
+                    format!("{} was not synced: {}", teammate.name, refusal.message()).into(),
+                );
             }
         }
     }
@@ -106,11 +108,11 @@ impl Assignment {
 /// Keeps what this `start` has said for the agent's next run. Returns a task that is new to it.
 fn update_without_launch(
     team: &Team,
-    mate: &Teammate,
+    teammate: &Teammate,
     assignment: &Assignment,
     request: &Request,
 ) -> Result<Option<String>> {
-    AgentRecord::update(&team.first().git_dir_of(mate)?, |record| {
+    AgentRecord::update(&team.first().git_dir_of(teammate)?, |record| {
         if record.run.stage.is_over() && request.rounds.is_some() {
             assignment.write_into(record, request.attendance, &[]);
         } else if record.host == assignment.host && record.command.is_some() {
@@ -132,32 +134,32 @@ fn update_without_launch(
 }
 
 /// Refuses a worktree that a host must not start in, and tells whether a sync would bring it hooks.
-fn lacks_hooks(team: &Team, mate: &Teammate, host: Host) -> Result<bool> {
-    let name = &mate.name;
-    let files = &command::unseen_host_settings(team.first(), mate)?;
+fn lacks_hooks(team: &Team, teammate: &Teammate, host: Host) -> Result<bool> {
+    let name = &teammate.name;
+    let files = &command::unseen_host_settings(team.first(), teammate)?;
     if !files.is_empty() {
         return Err(AgentProblem::UnseenHostSettings { name, files }.into());
     }
-    let in_lead = disk::read(&mate.lead_folder().join(host.settings_file))?;
-    let in_worktree = disk::read(&mate.folder().join(host.settings_file))?;
-    Ok(mate.carries && !host.hooks.come_as_arguments && in_lead != in_worktree)
+    let in_lead = disk::read(&teammate.lead_folder().join(host.settings_file))?;
+    let in_worktree = disk::read(&teammate.folder().join(host.settings_file))?;
+    Ok(teammate.carries && !host.hooks.come_as_arguments && in_lead != in_worktree)
 }
 
 /// Tells whether a teammate has nothing to land, and its target has moved on.
-fn is_idle_and_behind(repository: &Repository, state: &State, mate: &Teammate) -> Result<bool> {
+fn is_idle_and_behind(repository: &Repository, state: &State, teammate: &Teammate) -> Result<bool> {
     let repo = repository.git()?;
-    let target = match &mate.target {
+    let target = match &teammate.target {
         Some(target) => repo.tip(target)?,
         None => None,
     };
-    let (Some(target), Some(tip)) = (target, repo.tip(&mate.branch())?) else {
+    let (Some(target), Some(tip)) = (target, repo.tip(&teammate.branch())?) else {
         return Ok(false);
     };
     // A reviewer is to see the very commit that it was given.
-    if mate.rights.mode == crate::ownership::Mode::ReadOnly || repo.contains(tip, target)? {
+    if teammate.rights.mode == crate::ownership::Mode::ReadOnly || repo.contains(tip, target)? {
         return Ok(false);
     }
-    let repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-    let mate_status = repo_status.get(mate)?;
-    Ok(mate_status.unlanded.is_empty() && !mate_status.has_commits_to_land())
+    let repo_status = RepoStatus::of(repository, state, &[teammate], Callers::OnlyTheWork)?;
+    let teammate_status = repo_status.get(teammate)?;
+    Ok(teammate_status.unlanded.is_empty() && !teammate_status.has_commits_to_land())
 }

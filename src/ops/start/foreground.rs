@@ -24,24 +24,28 @@ pub fn attend(repository: &Repository, name: &Name) -> Result<u8> {
 /// Tells the user what to do with the teammate, once its agent has ended.
 pub fn next_steps(repository: &Repository, name: &Name) -> Result<Vec<Hint>> {
     let state = repository.store.read()?;
-    let Some(mate) = state.find(name) else {
+    let Some(teammate) = state.find(name) else {
         return Ok(Vec::new());
     };
     let (mut has_work, mut has_uncommitted) = (false, false);
-    let status_of = |repository: &Repository, state: &State, mate: &Teammate| {
-        let mut repo_status = RepoStatus::of(repository, state, &[mate], Callers::OnlyTheWork)?;
-        Ok(repo_status.mate_statuses.swap_remove(0))
+    let status_of = |repository: &Repository, state: &State, teammate: &Teammate| {
+        let mut repo_status = RepoStatus::of(repository, state, &[teammate], Callers::OnlyTheWork)?;
+        Ok(repo_status.teammate_statuses.swap_remove(0))
     };
-    for mate_status in repository.ask_each(&state, mate, status_of)? {
-        has_work |= !mate_status.unlanded.is_empty();
-        has_uncommitted |= !mate_status.worktree.known_changes().is_empty();
+    for teammate_status in repository.ask_each(&state, teammate, status_of)? {
+        has_work |= !teammate_status.unlanded.is_empty();
+        has_uncommitted |= !teammate_status.worktree.known_changes().is_empty();
     }
     if !has_work {
         let text = format!("{name} has changed nothing. To remove it");
         return Ok(vec![Hint::run(text, command!["teamtree", "remove", name])]);
     }
-    let verb = if mate.ships_by_push() { "push" } else { "land" };
-    let activity = agents::activity(repository, mate);
+    let verb = if teammate.ships_by_push() {
+        "push"
+    } else {
+        "land"
+    };
+    let activity = agents::activity(repository, teammate);
     let is_unfinished = activity.is_some_and(|activity| activity.unfinished_work(name).is_some());
     let ship = command!["teamtree", verb, name]
         .args(is_unfinished.then_some("--unfinished"))

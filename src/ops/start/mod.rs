@@ -200,19 +200,19 @@ fn report_on_agents(
 ) -> Vec<Option<Error>> {
     let mut failures = Vec::new();
     for (entry, assignment) in report.teammates.iter_mut().zip(&plan.assignments) {
-        let Some(mate) = state.find(&entry.identity.name) else {
+        let Some(teammate) = state.find(&entry.identity.name) else {
             continue;
         };
-        entry.started = requested.contains(&mate.name);
-        entry.activity = agents::activity(team.first(), mate);
+        entry.started = requested.contains(&teammate.name);
+        entry.activity = agents::activity(team.first(), teammate);
         // A dialog in a pane is no failure of `start`.
         let ended = entry
             .activity
             .as_ref()
             .filter(|activity| activity.outcome.is_some());
-        failures.push(ended.and_then(|activity| wait::failure(&mate.name, activity, None)));
-        if state.settings(mate).fence
-            && let Some(obstacle) = fence::obstacle(assignment.host, mate).map(Hint::from)
+        failures.push(ended.and_then(|activity| wait::failure(&teammate.name, activity, None)));
+        if state.settings(teammate).fence
+            && let Some(obstacle) = fence::obstacle(assignment.host, teammate).map(Hint::from)
             && !report.hints.contains(&obstacle)
         {
             report.hints.push(obstacle);

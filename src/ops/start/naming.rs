@@ -108,14 +108,17 @@ fn free_names(team: &Team, state: &State, task: &str, rivals: Option<usize>) -> 
 
 /// Finds the teammates that an earlier run has made for this very task.
 pub(super) fn earlier_names(team: &Team, state: &State, task: &str, is_race: bool) -> Vec<Name> {
-    let mut mates: Vec<_> = state.team(&team.first().team_label(state)).collect();
-    mates.retain(|mate| {
-        mate.is_rival == is_race
-            && mate.name.as_str().starts_with(&stem_of(task))
-            && agents::activity(team.first(), mate)
+    let mut teammates: Vec<_> = state.team(&team.first().team_label(state)).collect();
+    teammates.retain(|teammate| {
+        teammate.is_rival == is_race
+            && teammate.name.as_str().starts_with(&stem_of(task))
+            && agents::activity(team.first(), teammate)
                 .is_some_and(|activity| activity.task.as_deref() == Some(task))
     });
-    mates.iter().map(|mate| mate.name.clone()).collect()
+    teammates
+        .iter()
+        .map(|teammate| teammate.name.clone())
+        .collect()
 }
 
 #[cfg(test)]

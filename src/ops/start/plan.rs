@@ -95,7 +95,7 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
         return launch::bring_up_roster(team, effect);
     }
     let state = team.first().store.read()?;
-    let is_missing = |name: &&Name| state.find(name).is_none_or(|mate| !mate.is_ready());
+    let is_missing = |name: &&Name| state.find(name).is_none_or(|teammate| !teammate.is_ready());
     let missing = names.iter().filter(is_missing);
     let request = up::Request {
         teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
@@ -110,8 +110,10 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
         guess: request.guess.clone(),
         // A new task goes by pull request if the team's other work does.
         into: match state.team(&team.first().team_label(&state)).next() {
-            Some(mate) if request.is_new && mate.ships_by_push() && mate.seat.is_none() => {
-                mate.target.clone()
+            Some(teammate)
+                if request.is_new && teammate.ships_by_push() && teammate.seat.is_none() =>
+            {
+                teammate.target.clone()
             }
             _ => None,
         },
@@ -183,9 +185,9 @@ impl StartPlan {
 /// Lists the teammates that the request is for: those that are up, and then those to bring up.
 fn teammates(team: &Team, state: &State, request: &Request) -> Result<Vec<Identity>> {
     let label = team.first().team_label(state);
-    let is_wanted = |mate: &&Teammate| match &request.names[..] {
-        [] => mate.team == label && mate.purpose == Purpose::Member,
-        names => names.contains(&mate.name),
+    let is_wanted = |teammate: &&Teammate| match &request.names[..] {
+        [] => teammate.team == label && teammate.purpose == Purpose::Member,
+        names => names.contains(&teammate.name),
     };
     let mut wanted: Vec<Identity> = state
         .teammates()
@@ -253,15 +255,15 @@ fn command_of(agent: &Agent) -> Result<(Option<Host>, AgentCommand)> {
 
 /// Reads what the team file says. What `up` has recorded fills in for a team from another file.
 fn choice_of_team_file(file: &TeamFile, state: &State, name: &Name) -> TeamFileChoice {
-    let mate = state.find(name);
+    let teammate = state.find(name);
     let role = file.teammates.get(name).map(Declared::from);
     let role = role
-        .or_else(|| mate?.role(state).cloned())
+        .or_else(|| teammate?.role(state).cloned())
         .unwrap_or_default();
     let agent = role
         .agent
         .or(Settings::from(file).agent)
-        .or_else(|| state.settings(mate?).agent.clone());
+        .or_else(|| state.settings(teammate?).agent.clone());
     TeamFileChoice {
         agent: agent.filter(|agent| *agent != Agent::Command(Vec::new())),
         task: role.task.filter(|task| !task.trim().is_empty()),
@@ -357,11 +359,11 @@ impl Assignment {
         identity: Identity,
     ) -> Result<Self> {
         let name = &identity.name;
-        let mate = state.find(name);
-        let record = mate
-            .and_then(|mate| AgentRecord::read(&team.first().git_dir_of(mate).ok()?).ok())
+        let teammate = state.find(name);
+        let record = teammate
+            .and_then(|teammate| AgentRecord::read(&team.first().git_dir_of(teammate).ok()?).ok())
             .unwrap_or_default();
-        let last = mate.and_then(|mate| agents::activity(team.first(), mate));
+        let last = teammate.and_then(|teammate| agents::activity(team.first(), teammate));
         let from_team_file = choice_of_team_file(file, state, name);
         let (host, mut command) = choose_agent(name, asked, &from_team_file, &record)?;
         if !request.arguments.is_empty() {

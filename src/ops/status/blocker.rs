@@ -49,7 +49,10 @@ impl TeamFacts<'_> {
     }
 
     fn blocker_of_worktree(&self, row: &WorktreeRow, agent: Option<&Activity>) -> Blocker {
-        let (name, place) = (row.mate_status.name(), &row.repo_status.repository.place);
+        let (name, place) = (
+            row.teammate_status.name(),
+            &row.repo_status.repository.place,
+        );
         let has_failed = self
             .failed_verifies
             .iter()
@@ -74,7 +77,7 @@ impl TeamFacts<'_> {
 
     /// Tells of a change that clashes with another teammate's files or changes.
     fn clash_of(&self, row: &WorktreeRow) -> Option<String> {
-        let name = row.mate_status.name();
+        let name = row.teammate_status.name();
         let rivals_in = |file: &SharedFile| {
             let own_clashes = file.clashes.iter().filter(|pair| pair.contains(name));
             let others: Vec<Name> = own_clashes
@@ -84,7 +87,7 @@ impl TeamFacts<'_> {
                 .collect();
             (!others.is_empty()).then_some(others)
         };
-        if let Some(violation) = row.mate_status.violations.first() {
+        if let Some(violation) = row.teammate_status.violations.first() {
             return Some(format!("may not write {}", violation.path));
         }
         let is_here =
@@ -95,7 +98,7 @@ impl TeamFacts<'_> {
     }
 
     fn obstacle_of(&self, row: &WorktreeRow, agent: Option<&Activity>) -> Option<String> {
-        let name = row.mate_status.name();
+        let name = row.teammate_status.name();
         let mut own_problems = self.problems().filter(|problem| {
             problem.teammates.contains(name) && problem.is_in(&row.repo_status.repository.place)
         });
@@ -129,7 +132,7 @@ impl TeamFacts<'_> {
     }
 
     fn progress_of(&self, row: &WorktreeRow) -> String {
-        let mate_status = row.mate_status;
+        let teammate_status = row.teammate_status;
         let pull_request = row.pull_requests.last();
         let number = pull_request
             .and_then(|entry| entry.number)
@@ -140,7 +143,11 @@ impl TeamFacts<'_> {
             .flat_map(|problem| &problem.teammates)
             .collect::<Vec<_>>();
         others.dedup();
-        match (row.condition, mate_status.push_state, mate_status.mode()) {
+        match (
+            row.condition,
+            teammate_status.push_state,
+            teammate_status.mode(),
+        ) {
             (Condition::Unready, ..) => "is being made or removed".into(),
             (Condition::AtWork, ..) => "its agent is at work".into(),
             (_, _, Mode::ReadOnly) => "only reads".into(),
@@ -150,7 +157,7 @@ impl TeamFacts<'_> {
             (Condition::Editing, ..) => {
                 format!(
                     "{} to commit",
-                    text::count(mate_status.worktree.known_uncommitted().len(), "file")
+                    text::count(teammate_status.worktree.known_uncommitted().len(), "file")
                 )
             }
             _ if pull_request.is_some_and(|entry| entry.reviewer_has_pushed) => {
@@ -165,7 +172,9 @@ impl TeamFacts<'_> {
             (Condition::Committed, ..) if !others.is_empty() => {
                 format!("waits for {}", text::list(others))
             }
-            _ if !mate_status.worktree.processes.is_empty() => "a program is running in it".into(),
+            _ if !teammate_status.worktree.processes.is_empty() => {
+                "a program is running in it".into()
+            }
             (Condition::Committed, ..) => "waits for the team".into(),
             (Condition::Landed, ..) => "has landed".into(),
             _ => "nothing to land".into(),
@@ -176,7 +185,7 @@ impl TeamFacts<'_> {
 /// Tells what keeps the pull request from being merged, unless the teammate is on its way to a fix.
 fn trouble_in_review(row: &WorktreeRow) -> Option<String> {
     if row.condition != Condition::Committed
-        || row.mate_status.push_state != Some(PushState::Pushed)
+        || row.teammate_status.push_state != Some(PushState::Pushed)
     {
         return None;
     }

@@ -30,20 +30,24 @@ pub fn roll(team: &Team) -> Result<Roll> {
     for (repository, state) in team.read()?.repositories() {
         let common = &repository.here.common;
         files.extend([repository.store.path("state.json"), common.join("index")]);
-        for mate in state
+        for teammate in state
             .teammates()
-            .filter(|mate| repository.label.is_none() || mate.team == repository.label)
+            .filter(|teammate| repository.label.is_none() || teammate.team == repository.label)
         {
             if repository.id == team.first().id {
-                teammates.push((mate.name.clone(), agents::activity(repository, mate)));
-                files.push(record::log_file(&repository.store, &mate.name));
+                teammates.push((
+                    teammate.name.clone(),
+                    agents::activity(repository, teammate),
+                ));
+                files.push(record::log_file(&repository.store, &teammate.name));
             }
             files.extend(
-                mate.target
+                teammate
+                    .target
                     .iter()
                     .map(|target| common.join(target.reference())),
             );
-            if let Ok(git_dir) = repository.git_dir_of(mate) {
+            if let Ok(git_dir) = repository.git_dir_of(teammate) {
                 let WorktreeGitDir { path: folder } = &git_dir;
                 files.extend([
                     folder.join("index"),
@@ -93,9 +97,9 @@ pub fn work(team: &Team) -> Result<HashMap<Name, Work>> {
             outlook: entry.outlook,
             ..Work::default()
         };
-        for (repo_status, mate_status) in team_status.worktrees_of(&entry.identity.name) {
+        for (repo_status, teammate_status) in team_status.worktrees_of(&entry.identity.name) {
             // The blocker tells why a teammate's work cannot be read.
-            let _ = add_changes(&mut work, repo_status, mate_status);
+            let _ = add_changes(&mut work, repo_status, teammate_status);
         }
         work_by_name.insert(entry.identity.name, work);
     }
@@ -105,20 +109,20 @@ pub fn work(team: &Team) -> Result<HashMap<Name, Work>> {
 fn add_changes(
     work: &mut Work,
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
 ) -> Result<()> {
-    if mate_status.unlanded.is_empty() {
+    if teammate_status.unlanded.is_empty() {
         return Ok(());
     }
-    let [old, new] = repo_status.own_diff(mate_status)?;
-    let policy = repo_status.state.policy(&mate_status.mate().target);
+    let [old, new] = repo_status.own_diff(teammate_status)?;
+    let policy = repo_status.state.policy(&teammate_status.teammate().target);
     let describe = |(path, added, removed)| File {
         owner: match policy.holder(&path) {
             Holder::Teammate(name, _) => name.to_string(),
             Holder::Shared(_) => "shared".into(),
             Holder::Nobody => "nobody".into(),
         },
-        is_forbidden: mate_status
+        is_forbidden: teammate_status
             .violations
             .iter()
             .any(|violation| violation.path == path),
@@ -152,9 +156,11 @@ pub fn diff(team: &Team, trees: &[Trees], count: usize) -> Result<Vec<String>> {
 pub fn output(team: &Team, name: &Name, count: usize) -> Result<Vec<String>> {
     let repository = team.first();
     let state = repository.store.read()?;
-    let mate = state.get(name)?;
-    let pane = AgentRecord::read(&repository.git_dir_of(mate)?)?.run.pane;
-    Ok(match pane.and_then(|pane| pane.capture(mate)) {
+    let teammate = state.get(name)?;
+    let pane = AgentRecord::read(&repository.git_dir_of(teammate)?)?
+        .run
+        .pane;
+    Ok(match pane.and_then(|pane| pane.capture(teammate)) {
         Some(screen) => screen.trim_end().lines().map(str::to_owned).collect(),
         None => disk::last_lines(&record::log_file(&repository.store, name), count),
     })

@@ -24,7 +24,7 @@ pub(super) fn of_team(
     shared: &[Vec<SharedFile>],
     mut stops: Vec<Error>,
 ) -> Result<(Vec<Entry>, Forecast)> {
-    let members = now.members_where(|mate| mate.team == *label);
+    let members = now.members_where(|teammate| teammate.team == *label);
     let units = plan(now, team_status, &members)?;
     for stop in units
         .iter()
@@ -47,14 +47,14 @@ pub(super) fn of_team(
     let (mut is_in_review, mut advice) = (false, None);
     for member in &members {
         let mut worktrees = Vec::new();
-        for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
-            let decision = decide(repo_status, mate_status, &units, &stops);
-            let untold = decision.untold_error(mate_status, &stops);
+        for (repo_status, teammate_status) in team_status.worktrees_of(member.name) {
+            let decision = decide(repo_status, teammate_status, &units, &stops);
+            let untold = decision.untold_error(teammate_status, &stops);
             problems.extend(untold.map(|problem| problem.in_repository(repo_status.repository)));
-            is_in_review |= mate_status.push_state == Some(PushState::Pushed);
-            advice = advice.or_else(|| advice_on_review(repo_status, mate_status));
+            is_in_review |= teammate_status.push_state == Some(PushState::Pushed);
+            advice = advice.or_else(|| advice_on_review(repo_status, teammate_status));
             worktrees.push(
-                WorktreeRow::new(repo_status, mate_status, decision)
+                WorktreeRow::new(repo_status, teammate_status, decision)
                     .in_repository(repo_status.repository)?,
             );
         }
@@ -86,12 +86,13 @@ fn plan<'s>(
 ) -> Result<Vec<Unit<'s>>> {
     let writers_with = |fits: fn(&Teammate) -> bool| {
         let mut writers = members.to_vec();
-        writers
-            .retain(|member| member.first().rights.mode == Mode::Write && member.mates().any(fits));
+        writers.retain(|member| {
+            member.first().rights.mode == Mode::Write && member.teammates().any(fits)
+        });
         writers
     };
     let merge = ShipRequest {
-        members: &names_of(&writers_with(|mate| !mate.ships_by_push())),
+        members: &names_of(&writers_with(|teammate| !teammate.ships_by_push())),
         grouping: Grouping::Merge,
         uncommitted: Uncommitted::Stops,
     };
@@ -107,30 +108,30 @@ fn plan<'s>(
 
 fn decide(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     units: &[Unit],
     stops: &[Error],
 ) -> CleanupDecision {
-    let ships_by_push = mate_status.mate().ships_by_push();
+    let ships_by_push = teammate_status.teammate().ships_by_push();
     let mut lanes = units.iter().flat_map(|unit| &unit.lanes);
     let has_its_work = |lane: &Lane| {
         lane.repo_status.repository.id == repo_status.repository.id
-            && lane.has_work_of(mate_status.name())
+            && lane.has_work_of(teammate_status.name())
     };
     let is_landing = !ships_by_push && stops.is_empty() && lanes.any(has_its_work);
     match CleanupDecision::of(
-        mate_status,
-        &repo_status.mate_statuses,
+        teammate_status,
+        &repo_status.teammate_statuses,
         Finish::Merge,
         is_landing,
     ) {
         CleanupDecision::HasCommits if ships_by_push => {
-            let has_teammate = |unit: &&Unit| unit.members.contains(mate_status.name());
+            let has_teammate = |unit: &&Unit| unit.members.contains(teammate_status.name());
             let blockers = units
                 .iter()
                 .rfind(has_teammate)
                 .map(|unit| &unit.blockers[..]);
-            CleanupDecision::for_review(mate_status, blockers.unwrap_or_default())
+            CleanupDecision::for_review(teammate_status, blockers.unwrap_or_default())
         }
         decision => decision,
     }
@@ -150,7 +151,7 @@ fn failed_verifies(
             lane.route
                 .steps
                 .iter()
-                .map(|step| &step.mate.name)
+                .map(|step| &step.teammate.name)
                 .eq(&teammates)
         };
         // With several repositories, no one lane need have all of the work.
@@ -168,16 +169,17 @@ fn failed_verifies(
 }
 
 /// Advises the next step for a teammate whose pull request will not be merged by waiting.
-fn advice_on_review(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Option<Hint> {
-    let (mate, name) = (mate_status.mate(), mate_status.name());
-    let pull_request = repo_status.history.pull_requests_of(mate).last()?;
-    match mate_status.push_state? {
+fn advice_on_review(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> Option<Hint> {
+    let (teammate, name) = (teammate_status.teammate(), teammate_status.name());
+    let pull_request = repo_status.history.pull_requests_of(teammate).last()?;
+    match teammate_status.push_state? {
         PushState::Closed => Error::from(ForgeProblem::PullRequestClosed { name })
             .remedies()
             .into_iter()
             .next(),
         PushState::Pushed
-            if !pull_request.is_announced && repo_status.state.settings(mate).on_push.is_some() =>
+            if !pull_request.is_announced
+                && repo_status.state.settings(teammate).on_push.is_some() =>
         {
             Some(Hint::run(
                 "To open the pull request",

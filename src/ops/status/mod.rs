@@ -29,7 +29,7 @@ use crate::names::Label;
 use crate::safety::joint;
 use crate::store::{PullRequest, State, TeamSettings, Teammate};
 use crate::system::processes::Callers;
-use crate::team::{InRepository, Member, Repository, Snapshot, Team, mates_in};
+use crate::team::{InRepository, Member, Repository, Snapshot, Team, teammates_in};
 use crate::{remote, team_plan};
 
 /// How often a view that stays open fetches.
@@ -47,14 +47,14 @@ pub fn has_open_pull_requests(team: &Team) -> Result<bool> {
     let members = wanted_members(&now);
     let mut pull_requests = members
         .iter()
-        .flat_map(Member::mates)
-        .flat_map(|mate| &mate.pull_requests);
+        .flat_map(Member::teammates)
+        .flat_map(|teammate| &teammate.pull_requests);
     Ok(pull_requests.any(PullRequest::is_open))
 }
 
 fn wanted_members<'s>(now: &'s Snapshot) -> Vec<Member<'s>> {
     let wanted = &now.team.first().label;
-    now.members_where(|mate| wanted.is_none() || mate.team == *wanted)
+    now.members_where(|teammate| wanted.is_none() || teammate.team == *wanted)
 }
 
 /// Reports on all teams, unless `--team` names one.
@@ -111,12 +111,11 @@ fn problems_of_the_set(now: &Snapshot, members: &[Member]) -> Result<Vec<Error>>
 fn report_on_repositories(now: &Snapshot, members: &[Member]) -> Result<Report> {
     let mut report = Report::default();
     for (repository, state) in now.repositories() {
-        let mates = mates_in(members, repository);
+        let teammates = teammates_in(members, repository);
         for team_settings in &state.teams {
-            if !mates
-                .iter()
-                .any(|mate| mate.team == team_settings.team && mate.lead == team_settings.lead)
-            {
+            if !teammates.iter().any(|teammate| {
+                teammate.team == team_settings.team && teammate.lead == team_settings.lead
+            }) {
                 continue;
             }
             for key in state.keys_awaiting_up(team_settings) {
@@ -130,7 +129,7 @@ fn report_on_repositories(now: &Snapshot, members: &[Member]) -> Result<Report> 
         }
         report
             .colleagues
-            .extend(colleagues(repository, state, &mates));
+            .extend(colleagues(repository, state, &teammates));
         // `--adopt` is for a team with one repository.
         if !repository.place.is_listed() {
             report.other_worktrees = other_worktrees(repository, state)?;
@@ -151,11 +150,11 @@ fn lead_edits(
     state: &State,
     team_settings: &TeamSettings,
 ) -> Result<Vec<LeadEdit>> {
-    let mates: Vec<&Teammate> = state
+    let teammates: Vec<&Teammate> = state
         .team(&team_settings.team)
-        .filter(|mate| mate.lead == team_settings.lead)
+        .filter(|teammate| teammate.lead == team_settings.lead)
         .collect();
-    let lead: Location = repository.lead_of(mates[0])?;
+    let lead: Location = repository.lead_of(teammates[0])?;
     if !lead.has_work_tree()? {
         return Ok(Vec::new());
     }
@@ -163,7 +162,7 @@ fn lead_edits(
         .git()?
         .status(&lead.top, &lead.git_dir, Extent::Everything)?
         .changes;
-    let targets: BTreeSet<_> = mates.iter().map(|mate| &mate.target).collect();
+    let targets: BTreeSet<_> = teammates.iter().map(|teammate| &teammate.target).collect();
     let policies: Vec<_> = targets
         .into_iter()
         .map(|target| state.policy(target))
@@ -180,7 +179,7 @@ fn lead_edits(
             .iter()
             .find_map(|policy| policy.holder(&path).owner());
         if let Some(owner) = owner
-            && mates.iter().any(|mate| mate.name == *owner)
+            && teammates.iter().any(|teammate| teammate.name == *owner)
         {
             edits.push(LeadEdit {
                 owner: owner.clone(),
@@ -192,11 +191,13 @@ fn lead_edits(
 }
 
 /// Lists the teammates of other clones that share a target with these.
-fn colleagues(repository: &Repository, state: &State, mates: &[&Teammate]) -> Vec<Colleague> {
-    let sharing = mates
+fn colleagues(repository: &Repository, state: &State, teammates: &[&Teammate]) -> Vec<Colleague> {
+    let sharing = teammates
         .iter()
-        .filter(|mate| state.settings(mate).remote_ownership);
-    let targets: BTreeSet<_> = sharing.filter_map(|mate| mate.target.as_ref()).collect();
+        .filter(|teammate| state.settings(teammate).remote_ownership);
+    let targets: BTreeSet<_> = sharing
+        .filter_map(|teammate| teammate.target.as_ref())
+        .collect();
     let known = targets
         .into_iter()
         .flat_map(|target| state.colleagues(target));

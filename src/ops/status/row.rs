@@ -13,7 +13,7 @@ use crate::store::{Phase, PullRequest, PullRequestState, Teammate};
 /// One worktree of a teammate, with what `cleanup` would do about it.
 pub(super) struct WorktreeRow<'a> {
     pub repo_status: &'a RepoStatus<'a>,
-    pub mate_status: &'a TeammateStatus,
+    pub teammate_status: &'a TeammateStatus,
     pub decision: CleanupDecision,
     pub condition: Condition,
     pub pull_requests: Vec<PullRequestEntry>,
@@ -22,15 +22,15 @@ pub(super) struct WorktreeRow<'a> {
 impl<'a> WorktreeRow<'a> {
     pub fn new(
         repo_status: &'a RepoStatus<'a>,
-        mate_status: &'a TeammateStatus,
+        teammate_status: &'a TeammateStatus,
         decision: CleanupDecision,
     ) -> Result<WorktreeRow<'a>> {
         Ok(WorktreeRow {
             repo_status,
-            mate_status,
+            teammate_status,
             decision,
-            condition: condition(repo_status, mate_status),
-            pull_requests: pull_requests(repo_status, mate_status.mate())?,
+            condition: condition(repo_status, teammate_status),
+            pull_requests: pull_requests(repo_status, teammate_status.teammate())?,
         })
     }
 }
@@ -38,26 +38,26 @@ impl<'a> WorktreeRow<'a> {
 /// Sums up a teammate's worktrees, of which there must be at least one.
 pub(super) fn entry(worktrees: Vec<WorktreeRow>, facts: &TeamFacts) -> Result<Entry> {
     let first = &worktrees[0];
-    let mate = first.mate_status.mate();
+    let teammate = first.teammate_status.teammate();
     let mut entry = Entry {
-        identity: mate.into(),
+        identity: teammate.into(),
         repos: Vec::new(),
         state: first.condition,
-        remote: first.mate_status.push_state,
+        remote: first.teammate_status.push_state,
         pull_requests: Vec::new(),
         ahead: 0,
         behind: 0,
         changed: Vec::new(),
         uncommitted: Vec::new(),
-        task: mate.rights.is_task(),
+        task: teammate.rights.is_task(),
         owns: Vec::new(),
         claims: Vec::new(),
         shares: Vec::new(),
-        after: mate.after.clone(),
-        port: mate.port,
+        after: teammate.after.clone(),
+        port: teammate.port,
         violations: Vec::new(),
         processes: Vec::new(),
-        agent: agents::activity(first.repo_status.repository, mate),
+        agent: agents::activity(first.repo_status.repository, teammate),
         last_commit: None,
         outlook: Blocker::default(),
         action: Action::Remove,
@@ -74,54 +74,54 @@ impl Entry {
     fn add(&mut self, row: WorktreeRow) -> Result<()> {
         let WorktreeRow {
             repo_status,
-            mate_status,
+            teammate_status,
             ..
         } = row;
-        let (mate, place) = (mate_status.mate(), &repo_status.repository.place);
-        if let Ok(work) = mate_status.work() {
+        let (teammate, place) = (teammate_status.teammate(), &repo_status.repository.place);
+        if let Ok(work) = teammate_status.work() {
             let repo = repo_status.history.repo;
             self.ahead += work.commits_to_land().len();
             self.behind += repo.commits_only_in(work.target, &[work.tip])?.len();
             self.changed.extend(place.paths(&work.paths));
-            if work.tip != mate.base && self.last_commit.is_none() {
+            if work.tip != teammate.base && self.last_commit.is_none() {
                 self.last_commit = Some(repo.subject(work.tip)?);
             }
         }
         if row.condition.gravity() > self.state.gravity() {
-            (self.state, self.remote) = (row.condition, mate_status.push_state);
+            (self.state, self.remote) = (row.condition, teammate_status.push_state);
         }
-        let rights = &mate.rights;
+        let rights = &teammate.rights;
         self.repos
-            .extend(Checkout::of(repo_status.repository, mate));
+            .extend(Checkout::of(repo_status.repository, teammate));
         self.pull_requests.extend(row.pull_requests);
         self.uncommitted
-            .extend(place.paths(&mate_status.worktree.known_uncommitted()));
+            .extend(place.paths(&teammate_status.worktree.known_uncommitted()));
         self.owns.extend(place.patterns(rights.owned_patterns()));
         self.claims
             .extend(place.patterns(rights.claimed_patterns()));
         self.shares
             .extend(place.patterns(rights.shares.iter().map(|pattern| &pattern.text)));
-        let violations = mate_status.violations.iter();
+        let violations = teammate_status.violations.iter();
         self.violations
             .extend(violations.map(|violation| violation.for_report(place)));
         self.processes
-            .extend(mate_status.worktree.processes.iter().cloned());
+            .extend(teammate_status.worktree.processes.iter().cloned());
         self.action = self.action.or_weightier(row.decision.action());
         if self.reason.is_none() {
             self.reason = row
                 .decision
-                .reason(mate_status)
+                .reason(teammate_status)
                 .map(|reason| place.sentence(reason));
         }
         Ok(())
     }
 }
 
-fn pull_requests(repo_status: &RepoStatus, mate: &Teammate) -> Result<Vec<PullRequestEntry>> {
+fn pull_requests(repo_status: &RepoStatus, teammate: &Teammate) -> Result<Vec<PullRequestEntry>> {
     let repo = repo_status.history.repo;
-    let pull_requests = repo_status.history.pull_requests_of(mate);
+    let pull_requests = repo_status.history.pull_requests_of(teammate);
     let mut url = None;
-    if let Some(target) = &mate.target
+    if let Some(target) = &teammate.target
         && !pull_requests.is_empty()
         && let Some(target) = repo.remote_of(target)?
     {
@@ -192,16 +192,16 @@ fn add_answer(entry: &mut PullRequestEntry, pull_request: &PullRequest) {
     }
 }
 
-fn condition(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Condition {
-    let status = &mate_status.worktree;
-    let mate = mate_status.mate();
-    if mate.phase != Phase::Ready {
+fn condition(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> Condition {
+    let status = &teammate_status.worktree;
+    let teammate = teammate_status.teammate();
+    if teammate.phase != Phase::Ready {
         return Condition::Unready;
     }
     let Ok(inspection) = status.inspection() else {
         return Condition::Damaged;
     };
-    let Ok(work) = mate_status.work() else {
+    let Ok(work) = teammate_status.work() else {
         return Condition::Damaged;
     };
     let Some(tip) = status.tip else {
@@ -209,7 +209,7 @@ fn condition(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Conditio
     };
     if inspection.operation.is_some() {
         Condition::MidOperation
-    } else if inspection.head.branch != Some(mate.branch()) {
+    } else if inspection.head.branch != Some(teammate.branch()) {
         Condition::OffBranch
     } else if status.host.is_some() {
         Condition::AtWork
@@ -217,8 +217,8 @@ fn condition(repo_status: &RepoStatus, mate_status: &TeammateStatus) -> Conditio
         Condition::Editing
     } else if work.is_to_land() {
         Condition::Committed
-    } else if tip == mate.base
-        || (tip == work.target && !repo_status.history.has_landed_at(mate, tip))
+    } else if tip == teammate.base
+        || (tip == work.target && !repo_status.history.has_landed_at(teammate, tip))
     {
         Condition::Clean
     } else {

@@ -164,7 +164,7 @@ impl Report {
         let inner_repositories = plan
             .with(Change::Created)
             .next()
-            .map(|mate| mate.inner_repositories());
+            .map(|teammate| teammate.inner_repositories());
         for left in &plan.carry_plan.not_carried {
             if !inner_repositories
                 .iter()
@@ -183,13 +183,13 @@ impl Report {
     /// Lists what a new teammate has got from a plain folder. The plan has checked already that the
     /// folder can be listed.
     fn add_files_of_folder(&mut self, first: &RepoPlan) {
-        let Some(mate) = first
+        let Some(teammate) = first
             .with(Change::Created)
-            .find(|mate| mate.keeps_plain_folder())
+            .find(|teammate| teammate.keeps_plain_folder())
         else {
             return;
         };
-        for (path, _) in carry::folder::list(mate).unwrap_or_default() {
+        for (path, _) in carry::folder::list(teammate).unwrap_or_default() {
             if path.as_bytes() != TEAM_FILE.as_bytes() {
                 self.carried.push(TeamPath::in_folder(path));
             }
@@ -221,12 +221,14 @@ impl Report {
 
     fn add_left_behind(&mut self, plan: &RepoPlan, handovers: &[Handover]) {
         let repository = plan.repository;
-        let mut mates = plan
+        let mut teammates = plan
             .with(Change::Created)
-            .chain(plan.teammates().map(|(mate, _)| mate));
-        let policy = plan
-            .after
-            .policy(&mates.next().and_then(|mate| mate.target.clone()));
+            .chain(plan.teammates().map(|(teammate, _)| teammate));
+        let policy = plan.after.policy(
+            &teammates
+                .next()
+                .and_then(|teammate| teammate.target.clone()),
+        );
         for change in &plan.lead.status.changes {
             let path = &change.path;
             let has_moved = |handover: &Handover| {
@@ -250,28 +252,29 @@ fn allocations(plan: &TeamPlan) -> Vec<Allocation> {
     let mut rows: IndexMap<&Name, Allocation> = IndexMap::new();
     for repo_plan in &plan.repositories {
         let place = &repo_plan.repository.place;
-        for (mate, member) in repo_plan.teammates() {
-            let row = rows.entry(&mate.name).or_insert_with(|| Allocation {
-                identity: mate.into(),
+        for (teammate, member) in repo_plan.teammates() {
+            let row = rows.entry(&teammate.name).or_insert_with(|| Allocation {
+                identity: teammate.into(),
                 repos: Vec::new(),
                 change: member.change,
-                adopted: mate.adopted_into.is_some(),
+                adopted: teammate.adopted_into.is_some(),
                 set_up_again: false,
-                task: mate.rights.is_task(),
-                base: mate.base,
+                task: teammate.rights.is_task(),
+                base: teammate.base,
                 owns: Vec::new(),
                 claims: Vec::new(),
-                after: mate.after.clone(),
-                port: mate.port,
-                out: mate.out().into(),
+                after: teammate.after.clone(),
+                port: teammate.port,
+                out: teammate.out().into(),
             });
-            row.repos.extend(Checkout::of(repo_plan.repository, mate));
+            row.repos
+                .extend(Checkout::of(repo_plan.repository, teammate));
             row.change = row.change.min(member.change);
             row.set_up_again |= member.sets_up_again;
             row.owns
-                .extend(place.patterns(mate.rights.owned_patterns()));
+                .extend(place.patterns(teammate.rights.owned_patterns()));
             row.claims
-                .extend(place.patterns(mate.rights.claimed_patterns()));
+                .extend(place.patterns(teammate.rights.claimed_patterns()));
         }
     }
     rows.into_values().collect()

@@ -36,8 +36,8 @@ impl RepoPlan<'_> {
 
     pub(super) fn add_hints(&mut self, repo: &Repo, inputs: &Inputs) -> Result<()> {
         let mut hints = Vec::new();
-        for (mate, member) in self.teammates() {
-            hints.extend(self.hints_on_teammate(repo, mate, member.change, inputs)?);
+        for (teammate, member) in self.teammates() {
+            hints.extend(self.hints_on_teammate(repo, teammate, member.change, inputs)?);
         }
         if self.with(Change::Created).next().is_some() {
             hints.extend(self.hints_on_new_worktrees(repo, inputs)?);
@@ -53,35 +53,35 @@ impl RepoPlan<'_> {
     fn hints_on_teammate(
         &self,
         repo: &Repo,
-        mate: &Teammate,
+        teammate: &Teammate,
         change: Change,
         inputs: &Inputs,
     ) -> Result<Vec<Hint>> {
         let request = inputs.request;
-        let name = &mate.name;
+        let name = &teammate.name;
         let role = inputs.roles.get(name);
         let is_new = change == Change::Created;
 
-        let mut hints = checks::check_ports(&self.after, mate, &inputs.roles)?;
-        if !is_new && request.base.is_some() && mate.base != self.base {
-            let base = mate.base.short();
+        let mut hints = checks::check_ports(&self.after, teammate, &inputs.roles)?;
+        if !is_new && request.base.is_some() && teammate.base != self.base {
+            let base = teammate.base.short();
             hints.push(format!("{name} was there already, and keeps its base {base}.").into());
         }
         if is_new && role.is_none() && !request.for_task && !request.for_host {
-            hints.extend(branches::same_name_hint(repo, mate)?);
+            hints.extend(branches::same_name_hint(repo, teammate)?);
         }
         let asks_for_sparse =
             !request.sparse.is_empty() || role.is_some_and(|role| !role.sparse.is_empty());
-        if asks_for_sparse && mate.sparse.is_empty() {
+        if asks_for_sparse && teammate.sparse.is_empty() {
             hints.push(format!("{name} was there already, and keeps all of its files.").into());
         }
-        let is_missing = |path: &&RepoPath| !disk::exists(&mate.path.join(path));
+        let is_missing = |path: &&RepoPath| !disk::exists(&teammate.path.join(path));
         let missing: Vec<_> = self.carry_plan.paths().filter(is_missing).collect();
-        if !is_new && mate.carries && mate.path.exists() && !missing.is_empty() {
+        if !is_new && teammate.carries && teammate.path.exists() && !missing.is_empty() {
             let text = format!("{name} lacks {}. To carry that in", text::list(missing));
             hints.push(Hint::run(text, command!["teamtree", "sync", name]));
         }
-        if mate.target.is_none() && mate.rights.mode == Mode::Write {
+        if teammate.target.is_none() && teammate.rights.mode == Mode::Write {
             hints
                 .push("There is no target yet. Name one with --into, at `up` or at `land`.".into());
         }

@@ -149,7 +149,7 @@ impl<'t> RepoPlan<'t> {
         }
         if let Some(first) = plan
             .with(Change::Created)
-            .find(|mate| mate.keeps_plain_folder())
+            .find(|teammate| teammate.keeps_plain_folder())
         {
             crate::carry::folder::list(first)?;
         }
@@ -188,21 +188,26 @@ impl<'t> RepoPlan<'t> {
         branches::check_request(&self.before, inputs.request)?;
         for name in inputs.roster.keys() {
             let old = self.before.find(name);
-            let mut mate = match old {
+            let mut teammate = match old {
                 Some(old) => self.existing_teammate(repo, old, inputs)?,
                 None => self.new_teammate(repository, name, inputs)?,
             };
             if let Some(role) = inputs.roles.get(name) {
-                roles::apply_role(&mut mate, role, &inputs.reader)?;
+                roles::apply_role(&mut teammate, role, &inputs.reader)?;
             }
-            roles::apply_request(&mut mate, inputs.request, &inputs.roster, &inputs.reader)?;
+            roles::apply_request(
+                &mut teammate,
+                inputs.request,
+                &inputs.roster,
+                &inputs.reader,
+            )?;
             if let Some(old) = old {
-                *self.after.by_id_mut(old.id)? = mate;
+                *self.after.by_id_mut(old.id)? = teammate;
             } else {
                 let (typed, adoption) = (inputs.request.branch.as_ref(), self.adoption.as_ref());
-                branches::assign(repository, &self.after, &mut mate, typed, adoption)?;
-                checkout::check_free(repository, &self.after, &mate)?;
-                self.after.teammates.push(mate);
+                branches::assign(repository, &self.after, &mut teammate, typed, adoption)?;
+                checkout::check_free(repository, &self.after, &teammate)?;
+                self.after.teammates.push(teammate);
             }
         }
         for name in &inputs.request.after {
@@ -226,15 +231,15 @@ impl<'t> RepoPlan<'t> {
             };
             return Err(problem.into());
         }
-        let mut mate = old.clone();
+        let mut teammate = old.clone();
         let has_new_into =
             |old: &TeamSettings| old.settings.into != self.team_settings.settings.into;
         let is_asked =
             inputs.request.into.is_some() || self.old_team_settings().is_some_and(has_new_into);
         if is_asked && inputs.into.is_some() && inputs.into != old.target {
-            set_target(repo, &mut mate, inputs.into.as_ref())?;
+            set_target(repo, &mut teammate, inputs.into.as_ref())?;
         }
-        Ok(mate)
+        Ok(teammate)
     }
 
     fn new_teammate(
@@ -248,46 +253,46 @@ impl<'t> RepoPlan<'t> {
         let by = Id::random();
         let root = &inputs.root.path;
         let worktree = Worktree::new(name, &self.team_settings, root, self.base, by, &self.after);
-        let mut mate = Teammate::new(worktree);
+        let mut teammate = Teammate::new(worktree);
         if let Some(share) = &inputs.request.share
             && let Some(planned) = share.seats.get(name)
         {
-            mate.path = planned.root.join(name.as_str()).into();
-            mate.port = planned.port;
-            mate.take_seat(planned.seat.clone());
+            teammate.path = planned.root.join(name.as_str()).into();
+            teammate.port = planned.port;
+            teammate.take_seat(planned.seat.clone());
         } else if inputs.request.for_task {
-            mate.path = task_folders::choose(&repository.store, &self.after, root)?.into();
+            teammate.path = task_folders::choose(&repository.store, &self.after, root)?.into();
         }
         if let Some(adoption) = &self.adoption {
-            adoption.settle(&mut mate);
+            adoption.settle(&mut teammate);
         }
-        mate.carries = !inputs.request.no_carry;
-        mate.is_rival = inputs.request.for_race;
-        mate.rights.is_for_a_task = inputs.request.for_task;
-        mate.follows_guess = self.settings.is_guessed;
+        teammate.carries = !inputs.request.no_carry;
+        teammate.is_rival = inputs.request.for_race;
+        teammate.rights.is_for_a_task = inputs.request.for_task;
+        teammate.follows_guess = self.settings.is_guessed;
         if inputs.request.for_host {
-            mate.purpose = Purpose::Hosted;
+            teammate.purpose = Purpose::Hosted;
         }
-        set_target(repo, &mut mate, inputs.base_and_target.target.as_ref())?;
+        set_target(repo, &mut teammate, inputs.base_and_target.target.as_ref())?;
         // A base that is ahead of its target was chosen to land with the work, so it is no import.
         if inputs.base_and_target.is_base_on_target(repo)? {
-            mate.imports.push(Import { commit: self.base });
+            teammate.imports.push(Import { commit: self.base });
         }
-        Ok(mate)
+        Ok(teammate)
     }
 
     /// Decides who gets the files that several patterns match. Returns the targets concerned.
     fn share_out_files(&mut self, inputs: &Inputs) -> Result<BTreeSet<Option<Branch>>> {
         let names: Vec<&Name> = inputs.roster.keys().collect();
-        let mates: Result<Vec<_>> = names.iter().map(|name| self.after.get(name)).collect();
+        let teammates: Result<Vec<_>> = names.iter().map(|name| self.after.get(name)).collect();
         // This fails if `after` has a cycle.
-        self.after.in_order(&mates?)?;
+        self.after.in_order(&teammates?)?;
         let as_they_were = names.iter().filter_map(|name| self.before.find(name));
         let concerned = self
             .after
             .team(&self.team_settings.team)
             .chain(as_they_were);
-        let targets: BTreeSet<_> = concerned.map(|mate| mate.target.clone()).collect();
+        let targets: BTreeSet<_> = concerned.map(|teammate| teammate.target.clone()).collect();
         for target in &targets {
             self.after.rank(target)?;
         }
@@ -303,9 +308,9 @@ impl<'t> RepoPlan<'t> {
     fn list_members(&mut self, repository: &Repository, inputs: &Inputs) -> Result<()> {
         let mut missing = Vec::new();
         for name in inputs.roster.keys() {
-            let mate = self.after.get(name)?;
+            let teammate = self.after.get(name)?;
             let mut member = PlannedMember {
-                id: mate.id,
+                id: teammate.id,
                 change: Change::Created,
                 sets_up_again: false,
             };
@@ -323,13 +328,14 @@ impl<'t> RepoPlan<'t> {
                 member.sets_up_again = can_resume
                     || (is_there
                         && old.is_ready()
-                        && self.is_setup_due(repository, old, mate, inputs));
-                let has_new_variables = old.templates(&self.before) != mate.templates(&self.after);
+                        && self.is_setup_due(repository, old, teammate, inputs));
+                let has_new_variables =
+                    old.templates(&self.before) != teammate.templates(&self.after);
                 member.change = if can_resume {
                     Change::Resumed
-                } else if has_new_duties(old, mate)
+                } else if has_new_duties(old, teammate)
                     || has_new_variables
-                    || old.sparse != mate.sparse
+                    || old.sparse != teammate.sparse
                     || member.sets_up_again
                 {
                     Change::Updated
@@ -340,11 +346,11 @@ impl<'t> RepoPlan<'t> {
             self.members.push(member);
         }
         if missing.len() == self.members.len() {
-            let problem = |mate: &&Teammate| {
-                let name = &mate.name;
+            let problem = |teammate: &&Teammate| {
+                let name = &teammate.name;
                 Error::from(StartProblem::WorktreeMissing {
                     name,
-                    path: &mate.path,
+                    path: &teammate.path,
                 })
             };
             let shown = missing.iter().take(text::LISTED).map(problem);
@@ -353,7 +359,7 @@ impl<'t> RepoPlan<'t> {
             }
         }
         if !missing.is_empty() {
-            let names = text::list(missing.iter().map(|mate| &mate.name));
+            let names = text::list(missing.iter().map(|teammate| &teammate.name));
             let text = format!("The worktree of {names} is missing. To mend that");
             self.hints.push(Hint::run(text, doctor_fix()));
         }
@@ -391,18 +397,18 @@ impl<'t> RepoPlan<'t> {
     fn check_patterns(&mut self, inputs: &Inputs) -> Result<()> {
         let mut search = Search::new(self.after.case);
         for name in inputs.roster.keys() {
-            let mate = self.after.get(name)?;
+            let teammate = self.after.get(name)?;
             let old = self.before.find(name);
             let known = old
                 .map(|old| old.rights.owned_patterns())
                 .unwrap_or_default();
-            for pattern in mate
+            for pattern in teammate
                 .rights
                 .owns
                 .iter()
                 .filter(|pattern| !known.contains(&pattern.text))
             {
-                checks::check_unclaimed(&self.after, mate, pattern, &mut search)?;
+                checks::check_unclaimed(&self.after, teammate, pattern, &mut search)?;
                 self.new_patterns.push((name.clone(), pattern.clone()));
             }
         }
@@ -417,12 +423,12 @@ impl<'t> RepoPlan<'t> {
         targets: &BTreeSet<Option<Branch>>,
     ) -> Result<()> {
         if let Some(caller) = repository.caller(&self.before) {
-            let planned: Vec<&Teammate> = self.teammates().map(|(mate, _)| mate).collect();
+            let planned: Vec<&Teammate> = self.teammates().map(|(teammate, _)| teammate).collect();
             checks::check_caller(caller, &self.before, &planned, request)?;
         }
-        let may_take_files = |(mate, _): (&Teammate, _)| match self.before.by_id(mate.id) {
-            Some(old) => has_new_duties(old, mate),
-            None => mate.rights.mode == Mode::Write && mate.rights.has_patterns(),
+        let may_take_files = |(teammate, _): (&Teammate, _)| match self.before.by_id(teammate.id) {
+            Some(old) => has_new_duties(old, teammate),
+            None => teammate.rights.mode == Mode::Write && teammate.rights.has_patterns(),
         };
         let has_new_shared = self
             .old_team_settings()
@@ -443,7 +449,7 @@ impl<'t> RepoPlan<'t> {
     pub fn with(&self, change: Change) -> impl Iterator<Item = &Teammate> {
         self.teammates()
             .filter(move |(_, member)| member.change == change)
-            .map(|(mate, _)| mate)
+            .map(|(teammate, _)| teammate)
     }
 
     /// Finds a member that another run is making or removing, unless that run is waiting for us.
@@ -453,22 +459,22 @@ impl<'t> RepoPlan<'t> {
             .caller(&self.before)
             .and_then(|caller| caller.phase.run());
         let is_other_run = |run| Some(run) != parent && repository.is_alive(run);
-        let is_held = |mate: &&Teammate| {
-            needs_recovery(repository, &self.before, mate)
-                || mate.phase.run().is_some_and(is_other_run)
+        let is_held = |teammate: &&Teammate| {
+            needs_recovery(repository, &self.before, teammate)
+                || teammate.phase.run().is_some_and(is_other_run)
         };
         let mut existing = self
             .members
             .iter()
             .filter_map(|member| self.before.by_id(member.id));
-        existing.find(is_held).map(|mate| &mate.name)
+        existing.find(is_held).map(|teammate| &teammate.name)
     }
 }
 
-fn set_target(repo: &Repo, mate: &mut Teammate, target: Option<&Branch>) -> Result<()> {
+fn set_target(repo: &Repo, teammate: &mut Teammate, target: Option<&Branch>) -> Result<()> {
     if let Some(target) = target {
-        mate.target = Some(target.clone());
-        mate.earlier_target_moves = Some(repo.reflog_length(target)?);
+        teammate.target = Some(target.clone());
+        teammate.earlier_target_moves = Some(repo.reflog_length(target)?);
     }
     Ok(())
 }

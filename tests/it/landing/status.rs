@@ -133,7 +133,7 @@ fn actions(report: &Value) -> Vec<Value> {
     let teammates = report["teammates"].as_array().unwrap();
     teammates
         .iter()
-        .map(|mate| mate["action"].clone())
+        .map(|teammate| teammate["action"].clone())
         .collect()
 }
 

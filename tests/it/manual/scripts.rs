@@ -32,7 +32,10 @@ fn launcher(team: &str, arguments: &str) -> String {
 fn seen(repo: &Sandbox, field: &str) -> Value {
     let status = repo.run("cat $S/team").json();
     let teammates = status["teammates"].as_array().unwrap();
-    teammates.iter().map(|mate| mate[field].clone()).collect()
+    teammates
+        .iter()
+        .map(|teammate| teammate[field].clone())
+        .collect()
 }
 
 #[test]

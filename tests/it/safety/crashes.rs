@@ -268,7 +268,7 @@ fn first_lost<'a>(repo: &Sandbox, tokens: &'a [String]) -> Option<&'a String> {
 fn is_ready(repo: &Sandbox, name: &str) -> bool {
     let status = repo.json("status");
     let mut teammates = status["teammates"].as_array().unwrap().iter();
-    teammates.any(|mate| mate["name"] == name && mate["state"] != "unready")
+    teammates.any(|teammate| teammate["name"] == name && teammate["state"] != "unready")
 }
 
 /// Each write leaves a token of its own, and every token must still be there after each command.

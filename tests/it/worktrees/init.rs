@@ -17,7 +17,7 @@ fn tracking(files: &str, more: &str) -> Sandbox {
 fn team_of(repo: &Sandbox) -> Vec<String> {
     repo.sh("teamtree init");
     let report = repo.run("teamtree up --no-setup --json").exits(0).json();
-    let line = |mate: &Value| format!("{}={}", mate["name"], mate["owns"]);
+    let line = |teammate: &Value| format!("{}={}", teammate["name"], teammate["owns"]);
     let lines = report["teammates"].as_array().unwrap().iter().map(line);
     lines.map(|it| it.replace(['"', '[', ']'], "")).collect()
 }

@@ -126,8 +126,8 @@ fn run_loop(team: &Team, names: &[Name], request: &Request, report: &mut Report)
             }
             Action::Release(held_up) => {
                 let state = team.first().store.read()?;
-                for mate in state.in_order(&state.select(&held_up, &None)?)? {
-                    launch::resume(team.first(), mate)?;
+                for teammate in state.in_order(&state.select(&held_up, &None)?)? {
+                    launch::resume(team.first(), teammate)?;
                 }
                 seen.released = held_up;
                 seen.agents = all_busy(names);
@@ -208,8 +208,8 @@ fn observe_agents(
     let mut agents = Vec::new();
     for entry in entries {
         let name = &entry.identity.name;
-        let mate = state.get(name)?;
-        if is_open_race || !mate.is_rival || mate.rights.mode == Mode::Write {
+        let teammate = state.get(name)?;
+        if is_open_race || !teammate.is_rival || teammate.rights.mode == Mode::Write {
             let progress = match &entry.activity {
                 Some(activity) => progress_of(name, activity, go_on),
                 None => Progress::Done,

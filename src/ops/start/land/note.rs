@@ -59,8 +59,9 @@ impl LandingNote {
         match earlier {
             Some(earlier) => (note.task, note.members) = (earlier.task, earlier.members),
             None => {
-                for mate in state.select(names, &None)? {
-                    let (name, id, created) = (mate.name.clone(), mate.id, mate.created);
+                for teammate in state.select(names, &None)? {
+                    let (name, id, created) =
+                        (teammate.name.clone(), teammate.id, teammate.created);
                     note.members.push(Member { name, id, created });
                 }
             }

@@ -60,8 +60,8 @@ impl Follower {
         let now = team.read()?;
         let mut answers = Some(Vec::new());
         for (repository, state) in now.repositories() {
-            let mates: Vec<_> = names.iter().filter_map(|name| state.find(name)).collect();
-            let more = remote::ask_again(repository, state, &mates);
+            let teammates: Vec<_> = names.iter().filter_map(|name| state.find(name)).collect();
+            let more = remote::ask_again(repository, state, &teammates);
             answers = answers
                 .zip(more)
                 .map(|(earlier, more)| [earlier, more].concat());
@@ -70,7 +70,7 @@ impl Follower {
             return Ok(WorkState::InReview);
         }
         self.settled = None;
-        let members = now.members_where(|mate| names.contains(&mate.name));
+        let members = now.members_where(|teammate| names.contains(&teammate.name));
         if let Err(unreached) = remote::fetch_for(team, &members) {
             interrupt::check()?;
             self.tell_once(team, unreached.message());
@@ -101,12 +101,12 @@ impl Follower {
 
     fn inspect(&mut self, team: &Team, names: &[Name]) -> Result<Findings> {
         let now = team.read()?;
-        let members = now.members_where(|mate| names.contains(&mate.name));
+        let members = now.members_where(|teammate| names.contains(&teammate.name));
         let team_status = TeamStatus::around(&now, &members, Callers::OnlyTheWork)?;
         let mut findings = Findings::default();
         for member in &members {
-            for (repo_status, mate_status) in team_status.worktrees_of(member.name) {
-                self.inspect_pull_request(team, repo_status, mate_status, &mut findings)?;
+            for (repo_status, teammate_status) in team_status.worktrees_of(member.name) {
+                self.inspect_pull_request(team, repo_status, teammate_status, &mut findings)?;
             }
             // The pull request below its own has been squashed.
             let blockers = shipping::blockers_of_push(&team_status, member.name)?;
@@ -137,19 +137,19 @@ impl Follower {
         &mut self,
         team: &Team,
         repo_status: &RepoStatus,
-        mate_status: &TeammateStatus,
+        teammate_status: &TeammateStatus,
         findings: &mut Findings,
     ) -> Result<()> {
-        let name = mate_status.name();
+        let name = teammate_status.name();
         let Some(pull_request) = repo_status
             .history
-            .pull_requests_of(mate_status.mate())
+            .pull_requests_of(teammate_status.teammate())
             .last()
         else {
             return Ok(());
         };
         if pull_request.state == PullRequestState::Merged
-            || mate_status.push_state == Some(PushState::Merged)
+            || teammate_status.push_state == Some(PushState::Merged)
         {
             self.tell_once(team, format!("{name}'s pull request is merged"));
             return Ok(());
@@ -165,11 +165,11 @@ impl Follower {
             findings.open.push(name.clone());
             let has_opener = repo_status
                 .state
-                .settings(mate_status.mate())
+                .settings(teammate_status.teammate())
                 .on_push
                 .is_some();
             if has_opener && !pull_request.is_announced
-                || has_conflict(repo_status, mate_status, pull_request)?
+                || has_conflict(repo_status, teammate_status, pull_request)?
             {
                 findings.out_of_date.push(name.clone());
             }
@@ -180,7 +180,7 @@ impl Follower {
             };
             let history = &repo_status.history;
             if let Some(info) = pull_request.info()
-                && history.has_merged_base(mate_status.mate(), info)
+                && history.has_merged_base(teammate_status.teammate(), info)
             {
                 let base = &info.base_branch;
                 let notice = format!(
@@ -260,7 +260,7 @@ impl Follower {
 /// Git decides, since a forge also says "cannot be merged" while it is working that out.
 fn has_conflict(
     repo_status: &RepoStatus,
-    mate_status: &TeammateStatus,
+    teammate_status: &TeammateStatus,
     pull_request: &PullRequest,
 ) -> Result<bool> {
     if pull_request
@@ -271,9 +271,9 @@ fn has_conflict(
     }
     let as_the_forge_merges = repo_status.history.merger.without_links();
     let merged = as_the_forge_merges.merge(
-        mate_status.work()?.target,
+        teammate_status.work()?.target,
         pull_request.tip(),
-        &mate_status.mate().lead,
+        &teammate_status.teammate().lead,
     )?;
     Ok(!merged.conflicts.is_empty() || !merged.to_regenerate.is_empty())
 }

@@ -17,7 +17,7 @@ use crate::shipping::{self, Grouping, ShipRequest, Verify, commit, failures};
 use crate::store::{State, Teammate};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Member, Snapshot, Team, mates_in, names_of};
+use crate::team::{Effect, Member, Snapshot, Team, names_of, teammates_in};
 
 /// What the plan of the landing has found.
 #[derive(Default)]
@@ -34,7 +34,11 @@ impl Check {
         let now = team.read()?;
         // What was pushed earlier may be merged by now. If the remote is out of reach, the push says so.
         let mut offering = writers_among(&now, names)?;
-        offering.retain(|member| member.mates().any(|mate| !mate.pull_requests.is_empty()));
+        offering.retain(|member| {
+            member
+                .teammates()
+                .any(|teammate| !teammate.pull_requests.is_empty())
+        });
         let _ = remote::fetch_for(team, &offering);
         if let Err(refusal) = commit::commit_leftovers(&now, &writers_among(&now, names)?) {
             return Ok(Check {
@@ -51,14 +55,15 @@ impl Check {
             uncommitted: Uncommitted::Stops,
         };
         let unit = shipping::plan(&repo_status, &order)?.swap_remove(0);
-        let mut mates = writers.iter().flat_map(Member::mates);
-        let is_all_remote = !writers.is_empty() && mates.all(|mate| mate.ships_by_push());
+        let mut teammates = writers.iter().flat_map(Member::teammates);
+        let is_all_remote =
+            !writers.is_empty() && teammates.all(|teammate| teammate.ships_by_push());
         let mut steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
         Ok(Check {
             by_push: is_all_remote || unit.lanes.iter().any(|lane| lane.route.target.is_remote()),
             regenerating: steps
                 .rfind(|step| !step.regenerate.is_empty())
-                .map(|step| step.mate.name.clone()),
+                .map(|step| step.teammate.name.clone()),
             blockers: unit.blockers,
         })
     }
@@ -117,7 +122,7 @@ pub fn ship(
     report: &mut Report,
 ) -> Result<WorkState> {
     let now = team.read()?;
-    let writers = mates_in(&writers_among(&now, names)?, team.first());
+    let writers = teammates_in(&writers_among(&now, names)?, team.first());
     let outcome = if check.by_push {
         push_all(team, now.first(), names, &writers, request, report)
     } else {
@@ -207,8 +212,11 @@ fn push_all(
     Error::all_clear(outcome.error)?;
 
     let mut losers = state.select(names, &None)?;
-    losers.retain(|mate| mate.is_rival && mate.rights.mode != Mode::Write);
-    let losers: Vec<Name> = losers.iter().map(|mate| mate.name.clone()).collect();
+    losers.retain(|teammate| teammate.is_rival && teammate.rights.mode != Mode::Write);
+    let losers: Vec<Name> = losers
+        .iter()
+        .map(|teammate| teammate.name.clone())
+        .collect();
     if losers.is_empty() {
         return Ok(());
     }
@@ -252,7 +260,7 @@ fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<WorkState>> {
                 } else {
                     "land"
                 };
-                let names = writers.iter().map(|mate| &mate.name);
+                let names = writers.iter().map(|teammate| &teammate.name);
                 let land = command!["teamtree", verb].args(names).arg("--no-verify");
                 WorkState::Blocked(
                     AgentProblem::GuessedTestsFail {
@@ -270,6 +278,9 @@ fn blame(team: &Team, writers: &[&Teammate]) -> Result<Option<WorkState>> {
 }
 
 fn request_to_try(writers: &[&Teammate]) -> try_out::Request {
-    let names: Vec<Name> = writers.iter().map(|mate| mate.name.clone()).collect();
+    let names: Vec<Name> = writers
+        .iter()
+        .map(|teammate| teammate.name.clone())
+        .collect();
     try_out::Request::of(&names)
 }
