@@ -14,7 +14,7 @@ use super::stash;
 use super::transcript::Account;
 use crate::error::Error;
 use crate::hint::{Command, Hint};
-use crate::hosts::{Allowed, Attendance, Host, Permissions, Turn};
+use crate::hosts::{Allowed, Host, Permissions, RunMode, Turn};
 use crate::names::Name;
 use crate::paths::DiskPath;
 use crate::problem::AgentProblem;
@@ -159,7 +159,7 @@ pub fn activity(repository: &Repository, teammate: &Teammate) -> Option<Activity
         return None;
     }
     let turn = record.turn();
-    let is_headless = record.attendance == Attendance::Headless;
+    let is_headless = record.attendance == RunMode::Headless;
     let since = match &turn {
         Some((_, since)) if !is_headless && !record.run.stage.is_over() => *since,
         _ => record.run.since,
@@ -283,7 +283,7 @@ fn ending_of(record: &AgentRecord, turn: Option<&Turn>) -> (Ending, Option<Strin
         // From here on, nobody has seen the end: there was no supervisor, or it was killed.
         (Stage::Running, Some(Turn::Failed(cause))) => failed(&ended_at_error(cause)),
         (Stage::Running, Some(Turn::Idle | Turn::Exited))
-            if record.attendance == Attendance::Interactive || record.done.is_some() =>
+            if record.attendance == RunMode::Interactive || record.done.is_some() =>
         {
             (Ending::Done, None)
         }
@@ -301,7 +301,7 @@ fn state_while_running(
         return AgentState::Waiting;
     }
     // A headless host refuses what it would have to ask about, and goes on.
-    if record.attendance == Attendance::Headless {
+    if record.attendance == RunMode::Headless {
         return AgentState::Working;
     }
     match turn {

@@ -1,6 +1,6 @@
 //! Writes the briefs: what a teammate must know before it starts, and what its lead must know.
 
-use crate::hosts::{Attendance, Host, Permissions};
+use crate::hosts::{Host, Permissions, RunMode};
 use crate::names::{Label, Name};
 use crate::ownership::Mode;
 use crate::paths::TEAM_FILE;
@@ -18,7 +18,12 @@ fn with_records<T>(state: &State, teammate: &Teammate, work: impl FnOnce(&Record
         .map(|(state, teammate)| (state, teammate))
         .chain([(state, teammate)])
         .collect();
-    records.sort_by_key(|(_, teammate)| teammate.seat.as_ref().map(|seat| seat.number));
+    records.sort_by_key(|(_, teammate)| {
+        teammate
+            .multi_repo
+            .as_ref()
+            .map(|multi_repo| multi_repo.number)
+    });
     work(&records)
 }
 
@@ -133,13 +138,13 @@ const HOW_TO_FINISH: &str = "When your task is finished, run `teamtree done 'SUM
     finish, do not run it: say what you need, and stop.";
 
 /// Returns the brief for this host, and for a headless agent what it may run.
-pub fn for_agent(state: &State, teammate: &Teammate, host: Host, attendance: Attendance) -> String {
+pub fn for_agent(state: &State, teammate: &Teammate, host: Host, attendance: RunMode) -> String {
     let name = &teammate.name;
     let allow = teammate.allow(state).join(", ");
     let mut lines = Vec::new();
     match (attendance, host.permissions) {
-        (Attendance::Interactive, _) => lines.push(for_teammate(state, teammate)),
-        (Attendance::Headless, Permissions::AllowList) => {
+        (RunMode::Interactive, _) => lines.push(for_teammate(state, teammate)),
+        (RunMode::Headless, Permissions::AllowList) => {
             lines.push(for_teammate(state, teammate));
             lines.push(format!(
                 "Nobody can approve a command for you. You may run git's commands for your own files and \
@@ -151,7 +156,7 @@ pub fn for_agent(state: &State, teammate: &Teammate, host: Host, attendance: Att
                 lines.push(format!("You may also run: {allow}"));
             }
         }
-        (Attendance::Headless, Permissions::Sandbox) => {
+        (RunMode::Headless, Permissions::Sandbox) => {
             lines.push(compose(state, teammate, Network::Closed));
             lines.push(
                 "Nobody can approve a command for you. Your sandbox may keep a command from downloading, \
@@ -164,7 +169,7 @@ pub fn for_agent(state: &State, teammate: &Teammate, host: Host, attendance: Att
                 ));
             }
         }
-        (Attendance::Headless, Permissions::UsersRules) => {
+        (RunMode::Headless, Permissions::UsersRules) => {
             lines.push(for_teammate(state, teammate));
             lines.push("Nobody can approve a command for you.".into());
         }
@@ -180,12 +185,14 @@ fn describe_repositories(teammate: &Teammate) -> Vec<String> {
         "GEMINI.md",
         ".github/copilot-instructions.md",
     ];
-    let Some(seat) = &teammate.seat else {
+    let Some(multi_repo) = &teammate.multi_repo else {
         return Vec::new();
     };
-    let numbers = 0..seat.layout.repos.len();
+    let numbers = 0..multi_repo.layout.repos.len();
     let names = text::join(
-        numbers.clone().map(|number| seat.layout.name_of(number)),
+        numbers
+            .clone()
+            .map(|number| multi_repo.layout.name_of(number)),
         ", ",
     );
     let mut lines = vec![format!(
@@ -193,7 +200,7 @@ fn describe_repositories(teammate: &Teammate) -> Vec<String> {
          `git -C FOLDER …`. They land together, and a file outside them does not land."
     )];
     let ways = numbers
-        .map(|number| seat.layout.way_to(number))
+        .map(|number| multi_repo.layout.way_to(number))
         .filter(|way| !way.is_top());
     let files = ways.flat_map(|way| INSTRUCTIONS.map(|name| way.join(name)));
     let files: Vec<_> = files
@@ -308,7 +315,10 @@ pub fn for_lead(state: &State, team: &Label) -> String {
             line += &format!(", after {}", text::list(&teammate.after));
         }
         line += &format!("; reports in {}", text::path(&teammate.out()));
-        if let Some(task) = teammate.role(state).and_then(|role| role.task.as_ref()) {
+        if let Some(task) = teammate
+            .config(state)
+            .and_then(|config| config.task.as_ref())
+        {
             line += &format!("; its task: {task}");
         }
         lines.push(line);

@@ -9,11 +9,11 @@ use std::process::Command;
 
 use crate::error::Result;
 use crate::git::Head;
-use crate::hosts::{Allowed, Attendance, Host, Workplace};
+use crate::hosts::{Allowed, Host, HostWorktree, RunMode};
 use crate::paths::RepoPath;
 use crate::store::{State, Store, Teammate};
 use crate::system::processes::Reach;
-use crate::system::program::{self, Newer};
+use crate::system::program::{self, IfNewer};
 use crate::system::{child, disk, processes};
 use crate::team::{Repository, WorktreeGitDir};
 
@@ -72,10 +72,10 @@ pub fn for_host(
     state: &State,
     teammate: &Teammate,
     host: Host,
-    attendance: Attendance,
+    attendance: RunMode,
     words: &[OsString],
 ) -> Result<Command> {
-    program::keep(Newer::Stays)?;
+    program::keep(IfNewer::Stays)?;
     let (lead, folder) = (teammate.lead_folder(), teammate.folder());
     let is_plain = teammate.keeps_plain_folder();
     let worktrees_beside: Vec<PathBuf> = teammate
@@ -85,7 +85,7 @@ pub fn for_host(
         .filter(|path| !path.starts_with(&folder))
         .collect();
     disk::create_folder(&teammate.out())?;
-    let place = Workplace {
+    let place = HostWorktree {
         lead: &lead,
         worktree: &folder,
         is_plain,

@@ -105,7 +105,7 @@ fn other_checkouts(
     for link in siblings::recorded(teammate.root())? {
         tops.push(disk::resolve(&link));
     }
-    if teammate.seat.is_some() {
+    if teammate.multi_repo.is_some() {
         tops.extend(
             state
                 .worktrees()

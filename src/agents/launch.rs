@@ -10,7 +10,7 @@ use super::record::{self, Run, Stage, Starter};
 use super::tmux::Terminal;
 use super::{AgentRecord, AgentState, activity, command, end_leftovers, send_back};
 use crate::error::{Result, cannot};
-use crate::hosts::Attendance;
+use crate::hosts::RunMode;
 use crate::names::Name;
 use crate::store::{State, Teammate};
 use crate::system::processes::Process;
@@ -82,10 +82,10 @@ pub fn resume(repository: &Repository, teammate: &Teammate) -> Result<bool> {
 pub fn launch(
     repository: &Repository,
     names: &[Name],
-    attendance: Attendance,
+    attendance: RunMode,
     terminal: Terminal,
 ) -> Result<Option<String>> {
-    if attendance == Attendance::Interactive && !names.is_empty() {
+    if attendance == RunMode::Interactive && !names.is_empty() {
         return job::in_tmux(
             repository,
             names,

@@ -17,7 +17,7 @@ use crate::agents::record::AgentCommand;
 use crate::agents::transcript::Transcript;
 use crate::agents::{AgentRecord, command, inbox};
 use crate::error::Result;
-use crate::hosts::{Attendance, Host, Start};
+use crate::hosts::{Host, RunMode, Start};
 use crate::limits::TASK_BYTES;
 use crate::problem::AgentProblem;
 use crate::store::{State, Teammate};
@@ -83,7 +83,7 @@ impl OneRun<'_> {
             self.run_program(&state, &record, &command.program, arguments)
         };
         if let Some(session) = &record.session
-            && record.attendance == Attendance::Headless
+            && record.attendance == RunMode::Headless
         {
             let prompt = &self.further_prompt(reminder)?;
             let exit = run_host(Start::Resume { prompt, session })?;
@@ -95,8 +95,8 @@ impl OneRun<'_> {
         let prompt = self.first_prompt(&state, &record, host, reminder)?;
         run_host(match (&prompt, record.attendance) {
             (None, _) => Start::WithoutPrompt,
-            (Some(prompt), Attendance::Interactive) => Start::Interactive { prompt },
-            (Some(prompt), Attendance::Headless) => Start::Headless { prompt },
+            (Some(prompt), RunMode::Interactive) => Start::Interactive { prompt },
+            (Some(prompt), RunMode::Headless) => Start::Headless { prompt },
         })
     }
 
@@ -143,7 +143,7 @@ impl OneRun<'_> {
         if assignment.is_empty() {
             return Ok(None);
         }
-        if record.attendance == Attendance::Headless {
+        if record.attendance == RunMode::Headless {
             (self.log)(&format!("{assignment}\n"));
         }
         // The brief is in the prompt, so that an agent whose hooks do not run still gets it.
@@ -177,7 +177,7 @@ impl OneRun<'_> {
         let brief = brief::for_teammate(state, teammate);
         command.env("TEAMTREE_BRIEF", text::shorten(&brief, TASK_BYTES));
         command::mark(&mut command, teammate);
-        if record.attendance == Attendance::Headless {
+        if record.attendance == RunMode::Headless {
             return self.run_headless(state, record, command);
         }
         let mut agent = self.spawn(state, record.host, &mut command)?;

@@ -23,7 +23,7 @@ use super::transcript::Account;
 use super::turns::HookReport;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::hosts::{Attendance, Host};
+use crate::hosts::{Host, RunMode};
 use crate::names::Name;
 use crate::safety::turn;
 use crate::store::{Agent, Lock, Store};
@@ -46,7 +46,7 @@ pub struct AgentRecord {
     pub host: Option<Host>,
     /// How `start` runs the agent. There is none if only `run` or the user has ever started it.
     pub command: Option<AgentCommand>,
-    pub attendance: Attendance,
+    pub attendance: RunMode,
     /// The latest task that the agent was given.
     pub task: Option<String>,
     /// What the team file said at the last `start`. A later change there outranks this record.
@@ -254,7 +254,7 @@ impl AgentRecord {
     /// at work until it exits.
     fn mark_turn(&self, git_dir: &WorktreeGitDir) -> Result<()> {
         let run = &self.run;
-        let is_left_to_hooks = self.attendance == Attendance::Interactive
+        let is_left_to_hooks = self.attendance == RunMode::Interactive
             && run
                 .hooks
                 .as_ref()
@@ -304,7 +304,7 @@ impl AgentRecord {
 
     /// Tells whether the agent is a host that nobody watches, and so must say when it is done.
     pub fn must_say_done(&self) -> bool {
-        self.host.is_some() && self.attendance == Attendance::Headless
+        self.host.is_some() && self.attendance == RunMode::Headless
     }
 
     /// Tells whether `start` has given no task to a host that is silent until it gets a prompt.

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hosts::claude;
-use crate::hosts::{Call, Count, Host, Remark};
+use crate::hosts::{Call, Count, Host, OutputEvent};
 
 /// A last message is cut off after this many characters. The log has all of it.
 const LONGEST_MESSAGE: usize = 100_000;
@@ -95,7 +95,7 @@ impl Transcript {
         };
         let mut log = Vec::new();
         for remark in (host.remarks)(&event) {
-            if !matches!(remark, Remark::SaidMore(_)) {
+            if !matches!(remark, OutputEvent::SaidMore(_)) {
                 log.extend(self.finish());
             }
             log.extend(self.note(remark));
@@ -106,7 +106,7 @@ impl Transcript {
     /// Returns the message whose pieces have come in so far.
     pub fn finish(&mut self) -> Option<String> {
         let message = std::mem::take(&mut self.pieces);
-        self.note(Remark::Said(message))
+        self.note(OutputEvent::Said(message))
     }
 
     fn note_message(&mut self, message: &str) {
@@ -118,31 +118,31 @@ impl Transcript {
         }
     }
 
-    fn note(&mut self, remark: Remark) -> Option<String> {
+    fn note(&mut self, remark: OutputEvent) -> Option<String> {
         let account = &mut self.account;
         match remark {
-            Remark::Session(id) if id.is_empty() => self.session = None,
-            Remark::Session(id) => self.session = Some(id),
-            Remark::Finished => self.finished = Some(Instant::now()),
-            Remark::SaidMore(piece) => self.pieces += &piece,
-            Remark::Tokens(Count::Total(total)) => account.tokens = Some(total),
-            Remark::Tokens(Count::More(more)) => *account.tokens.get_or_insert(0) += more,
-            Remark::Dollars(Count::Total(total)) => account.cost = Some(total),
-            Remark::Dollars(Count::More(more)) => *account.cost.get_or_insert(0.0) += more,
-            Remark::Said(message) => {
+            OutputEvent::Session(id) if id.is_empty() => self.session = None,
+            OutputEvent::Session(id) => self.session = Some(id),
+            OutputEvent::Finished => self.finished = Some(Instant::now()),
+            OutputEvent::SaidMore(piece) => self.pieces += &piece,
+            OutputEvent::Tokens(Count::Total(total)) => account.tokens = Some(total),
+            OutputEvent::Tokens(Count::More(more)) => *account.tokens.get_or_insert(0) += more,
+            OutputEvent::Dollars(Count::Total(total)) => account.cost = Some(total),
+            OutputEvent::Dollars(Count::More(more)) => *account.cost.get_or_insert(0.0) += more,
+            OutputEvent::Said(message) => {
                 self.note_message(&message);
                 if !message.trim().is_empty() {
                     return Some(message);
                 }
             }
-            Remark::Calls(call) => {
+            OutputEvent::Calls(call) => {
                 self.has_answered = true;
                 self.finished = None;
                 let line = describe(&call);
                 self.calls.insert(call.id.clone(), call);
                 return Some(line);
             }
-            Remark::Denied(id) => {
+            OutputEvent::Denied(id) => {
                 let call = self.calls.remove(&id)?;
                 let (list, entry) = match &call.command {
                     Some(command) => (&mut account.denied, command.clone()),
@@ -151,7 +151,7 @@ impl Transcript {
                 add_once(list, entry);
                 return Some(format!("Denied: {}", describe(&call)));
             }
-            Remark::Failed(why) => {
+            OutputEvent::Failed(why) => {
                 let line = format!("Failed: {why}");
                 self.failure = Some(why);
                 return Some(line);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{AgentRecord, Run, Stage, Starter};
 use crate::error::Result;
-use crate::hosts::{Attendance, Host, Turn};
+use crate::hosts::{Host, RunMode, Turn};
 use crate::paths::DiskPath;
 use crate::safety::turn;
 use crate::system::disk;
@@ -57,7 +57,7 @@ impl AgentRecord {
     }
 
     fn last_logged_turn(&self, report: &HookReport) -> Option<(Timestamp, Turn)> {
-        if self.attendance == Attendance::Headless {
+        if self.attendance == RunMode::Headless {
             return None;
         }
         let entry = self.host?.turn_log.as_ref()?.entry;
@@ -102,7 +102,7 @@ impl Reporter<'_> {
             if let Some(report) = &mut record.run.hooks {
                 report.prompted = Some(Timestamp::now());
             }
-            if record.attendance == Attendance::Interactive && self.agent.is_none() {
+            if record.attendance == RunMode::Interactive && self.agent.is_none() {
                 record.done = None;
             }
         })
@@ -208,7 +208,7 @@ impl AgentRecord {
             self.session = None;
         }
         self.host = Some(host);
-        self.attendance = Attendance::Interactive;
+        self.attendance = RunMode::Interactive;
         self.done = None;
         self.run = Run {
             process,

@@ -46,7 +46,7 @@ struct Patterns {
 
 /// What is done with one file or folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Treatment {
+enum CopyAction {
     Copy,
     Link,
     LeaveBehind,
@@ -68,7 +68,7 @@ impl Patterns {
         worktree: &Worktree,
         entry: &walkdir::DirEntry,
         path: &RepoPath,
-    ) -> Treatment {
+    ) -> CopyAction {
         let on_disk = entry.path();
         let is_folder = entry.file_type().is_dir();
         // Git ignores nothing here, so any file that is not for reading or running may be a setting.
@@ -83,13 +83,13 @@ impl Patterns {
             || is_desktop_litter(on_disk)
             || is_setting && rules::is_for_production(path);
         if is_foreign || self.skip.covers(path, is_folder) || is_setting && !worktree.carries {
-            Treatment::LeaveBehind
+            CopyAction::LeaveBehind
         } else if self.link.covers(path, is_folder) {
-            Treatment::Link
+            CopyAction::Link
         } else if is_unusual && !self.copy.covers(path, is_folder) {
-            Treatment::LeaveBehind
+            CopyAction::LeaveBehind
         } else {
-            Treatment::Copy
+            CopyAction::Copy
         }
     }
 }
@@ -105,16 +105,16 @@ pub fn list(worktree: &Worktree) -> Result<Vec<(RepoPath, bool)>> {
         let kind = entry.file_type();
         let path = RepoPath::below(folder, entry.path()).unwrap_or_default();
         let treatment = patterns.treatment(worktree, &entry, &path);
-        if kind.is_dir() && treatment != Treatment::Copy {
+        if kind.is_dir() && treatment != CopyAction::Copy {
             walk.skip_current_dir();
         }
         match treatment {
-            Treatment::Link => files.push((path, true)),
-            Treatment::Copy if kind.is_file() || kind.is_symlink() => {
+            CopyAction::Link => files.push((path, true)),
+            CopyAction::Copy if kind.is_file() || kind.is_symlink() => {
                 bytes += entry.metadata().map_or(0, |meta| meta.len());
                 files.push((path, false));
             }
-            Treatment::Copy | Treatment::LeaveBehind => {}
+            CopyAction::Copy | CopyAction::LeaveBehind => {}
         }
         if files.len() > limits::FOLDER_FILES || bytes > limits::FOLDER_BYTES {
             return Err(RepositoriesProblem::FolderTooLarge { folder }.into());

@@ -60,7 +60,7 @@ impl Secrets {
         self.add_contents(baseline, &worktree.lead, Some(&worktree.path), &|_| true);
         // What was carried into one of a teammate's repositories is secret in the others too.
         let mut checkouts = worktree.neighbours();
-        if worktree.seat.is_some() {
+        if worktree.multi_repo.is_some() {
             checkouts.push((worktree.lead.to_path_buf(), worktree.path.to_path_buf()));
         }
         for (lead, path) in checkouts {

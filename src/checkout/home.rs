@@ -53,7 +53,7 @@ fn team_file(worktree: &Worktree) -> Result<TeamFile> {
 
 /// When the folder's `setup` is to run.
 #[derive(Clone, Copy)]
-pub enum Due<'a> {
+pub enum SetupTiming<'a> {
     /// It runs unless it has succeeded here as it now reads.
     Once,
     Again,
@@ -62,18 +62,20 @@ pub enum Due<'a> {
 }
 
 /// Runs a plain folder's `setup`. The repositories' own have run by then.
-pub fn set_up(repository: &Repository, worktree: &Worktree, due: Due) -> Result<()> {
+pub fn set_up(repository: &Repository, worktree: &Worktree, due: SetupTiming) -> Result<()> {
     if !worktree.keeps_plain_folder() {
         return Ok(());
     }
     let declared = setup_of(worktree)?;
     let script = match due {
-        Due::Instead(script) => Some(script),
+        SetupTiming::Instead(script) => Some(script),
         _ => declared.as_deref(),
     };
     let Some(script) = script else { return Ok(()) };
     let notes = folder::notes(&repository.git_dir_of(worktree)?);
-    if matches!(due, Due::Once) && disk::read_json(&notes.note(SET_UP))? == Some(declared.clone()) {
+    if matches!(due, SetupTiming::Once)
+        && disk::read_json(&notes.note(SET_UP))? == Some(declared.clone())
+    {
         return Ok(());
     }
     // A `setup` that calls `teamtree sync` must not start itself again.
@@ -269,7 +271,7 @@ pub fn drop_outdated_packages(
 /// Removes a home once its last worktree has gone, unless it still holds anything of value.
 pub fn release(worktree: &Worktree) -> Result<()> {
     let is_there = |(_, path): &(_, std::path::PathBuf)| disk::exists(&path.join(".git"));
-    if worktree.seat.is_none() || worktree.neighbours().iter().any(is_there) {
+    if worktree.multi_repo.is_none() || worktree.neighbours().iter().any(is_there) {
         return Ok(());
     }
     let home = worktree.home();

@@ -37,7 +37,7 @@ pub fn refresh(
     home::copy_team_folder(repository, worktree)?;
     let script = tasks::setup_of(worktree, &settings);
     // A `setup` that calls `teamtree sync` must not start itself again.
-    if script.is_none() && worktree.seat.is_none() || tasks::is_setup_running(&git_dir) {
+    if script.is_none() && worktree.multi_repo.is_none() || tasks::is_setup_running(&git_dir) {
         return Ok(written);
     }
 
@@ -49,7 +49,7 @@ pub fn refresh(
     } else {
         repo.files(tip)?
     };
-    if worktree.seat.is_some() && changed.iter().any(tools::calls_for_setup) {
+    if worktree.multi_repo.is_some() && changed.iter().any(tools::calls_for_setup) {
         home::mark_as_due(repository, worktree)?;
     }
     changed.extend(written.iter().cloned());
@@ -82,14 +82,14 @@ pub fn refill(
     disk::create_folder(&worktree.out())?;
     // What `setup` made is lost too, so the next `up` or `sync` runs it again.
     Baseline::update(git_dir, |baseline| {
-        baseline.setup = SetupState::Due;
+        baseline.setup = SetupState::SetupTiming;
         baseline.by_setup.clear();
         baseline.packages.clear();
     })?;
     let head = Head::read(&git_dir.path)?.commit.unwrap_or(worktree.base);
     let settings = repository.store.read()?.settings(worktree).clone();
     carry_again(repository, &Leads::default(), worktree, &settings, head)?;
-    if worktree.seat.is_some() {
+    if worktree.multi_repo.is_some() {
         home::mark_as_due(repository, worktree)?;
     }
     home::copy_team_folder(repository, worktree)

@@ -15,8 +15,8 @@ pub fn check_free(repository: &Repository, state: &State, worktree: &Worktree) -
     let name = &worktree.name;
     let clashes = |other: &&Worktree| other.id != worktree.id && other.name.clashes_with(name);
     if let Some(other) = state.worktrees().find(clashes) {
-        let twin = &other.name;
-        return Err(StartProblem::NameTaken { name, twin }.into());
+        let existing = &other.name;
+        return Err(StartProblem::NameTaken { name, existing }.into());
     }
     let path = &worktree.path;
     let is_empty_folder = disk::is_folder(path) && disk::children(path)?.is_empty();

@@ -46,7 +46,10 @@ pub fn link(repository: &Repository, worktree: &Worktree, plan: &CarryPlan) -> R
         {
             continue;
         }
-        if worktree.seat.is_some() && place.starts_with(worktree.home()) && !disk::exists(&place) {
+        if worktree.multi_repo.is_some()
+            && place.starts_with(worktree.home())
+            && !disk::exists(&place)
+        {
             disk::create_link(&original, &place)?;
         }
         // Links go into teamtree's own folder only, and never lead back into the lead checkout.

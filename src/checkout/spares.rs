@@ -104,7 +104,7 @@ impl Spare {
 }
 
 /// A worktree whose precious files have been saved, and whose other files lie in the folder of a job.
-pub struct Leaving<'a> {
+pub struct RemovedWorktree<'a> {
     pub worktree: &'a Worktree,
     pub user: User,
     pub head: Oid,
@@ -128,7 +128,7 @@ pub fn copies_of(baseline: &Baseline, top: &Path) -> Vec<(RepoPath, Option<Finge
 /// Makes a spare of a job's folder, unless it is too large. The caller goes on to call [`trim`].
 pub fn add(
     repository: &Repository,
-    leaving: Leaving,
+    leaving: RemovedWorktree,
     job: &Job,
     settings: &Settings,
 ) -> Result<()> {
@@ -181,7 +181,10 @@ pub fn add(
         name: worktree.name.clone(),
         path: worktree.path.clone(),
         root: worktree.root().to_owned().into(),
-        home: worktree.seat.as_ref().map(|seat| seat.home),
+        home: worktree
+            .multi_repo
+            .as_ref()
+            .map(|multi_repo| multi_repo.home),
         user: leaving.user,
         carries: worktree.carries,
         head: leaving.head,
@@ -204,7 +207,7 @@ pub fn add(
 }
 
 /// Keeps the index if it lists just the files of HEAD. Without it, every file is written again.
-fn keep_index(repository: &Repository, leaving: &Leaving, place: &Path) -> Result<()> {
+fn keep_index(repository: &Repository, leaving: &RemovedWorktree, place: &Path) -> Result<()> {
     let file = leaving.git_dir.path.join("index");
     let tree = repository.git()?.tree_of(leaving.head)?;
     if let Some(index) = Index::read(&file, tree.width())?

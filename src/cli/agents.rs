@@ -7,11 +7,11 @@ use std::time::Duration;
 use clap::builder::RangedI64ValueParser;
 use clap::{Args, Subcommand};
 
-use super::options::{DryRun, One, Several, examples, teammates};
+use super::options::{DryRun, NamesArgs, One, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, complain, terminal};
 use crate::error::{Result, cannot};
-use crate::hosts::{Attendance, Host};
+use crate::hosts::{Host, RunMode};
 use crate::names::{Label, Name};
 use crate::ops::install::{self, Direction};
 use crate::ops::start::foreground;
@@ -43,7 +43,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree wait", "teamtree wait backend --timeout 600"))]
     Wait {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         /// Give up after this long, and leave the agents running
         #[arg(long, value_name = "SECONDS")]
         timeout: Option<u64>,
@@ -80,7 +80,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree stop", "teamtree stop backend"))]
     Stop {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         #[command(flatten)]
         dry_run: DryRun,
     },
@@ -126,7 +126,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Start {
     #[command(flatten)]
-    names: Several,
+    names: NamesArgs,
     /// Make one more teammate for this task
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["names", "task"], value_parser = parse_task)]
     new: Option<String>,
@@ -201,9 +201,9 @@ impl From<Start> for start::Request {
             hosts: how.agent,
             task: args.new.or(args.task),
             attendance: if how.headless || how.land {
-                Attendance::Headless
+                RunMode::Headless
             } else {
-                Attendance::Interactive
+                RunMode::Interactive
             },
             arguments: how.arguments,
             follows: how.follow,
@@ -222,7 +222,7 @@ impl From<Start> for start::Request {
 impl From<New> for start::Request {
     fn from(args: New) -> start::Request {
         let mut request = start::Request::from(Start {
-            names: Several { names: Vec::new() },
+            names: NamesArgs { names: Vec::new() },
             new: Some(args.text),
             race: args.race,
             task: None,
@@ -230,7 +230,7 @@ impl From<New> for start::Request {
         });
         // Rivals cannot share one terminal, so they get panes.
         request.in_this_terminal =
-            request.attendance == Attendance::Interactive && request.race.is_none();
+            request.attendance == RunMode::Interactive && request.race.is_none();
         request
     }
 }

@@ -8,7 +8,7 @@ use clap_complete::ArgValueCandidates;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::candidates;
-use super::options::{DryRun, One, Several, examples, teammates};
+use super::options::{DryRun, NamesArgs, One, examples, teammates};
 use crate::error::Result;
 use crate::integrate::decision::Finish;
 use crate::integrate::{Assumption, Uncommitted};
@@ -78,7 +78,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree feedback", "teamtree feedback backend --send"))]
     Feedback {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         /// Give the teammate's agent those that it has not had
         #[arg(long)]
         send: bool,
@@ -101,14 +101,14 @@ pub enum Command {
     #[command(after_help = examples!("teamtree check backend", "teamtree check backend --range origin/main...HEAD"))]
     Check {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         /// Check one teammate's pull request against the team file at BASE. No team has to be up
         #[arg(long, value_name = "BASE...HEAD", requires = "names")]
         range: Option<String>,
     },
     /// Make a teammate the owner of files that nobody owns
     #[command(after_help = examples!("teamtree claim backend docs/api.md"))]
-    Claim(Acquire),
+    Claim(ClaimArgs),
     /// Give up files that a teammate has claimed or been given
     #[command(after_help = examples!("teamtree unclaim backend docs/api.md"))]
     Unclaim(Transfer),
@@ -116,7 +116,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree give frontend backend/openapi.json"))]
     Give {
         #[command(flatten)]
-        files: Acquire,
+        files: ClaimArgs,
         /// Let the teammate write the files as well as their owner, until its work is merged
         #[arg(long)]
         share: bool,
@@ -136,7 +136,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree sync tests", "teamtree sync frontend --with backend"))]
     Sync {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         /// Merge in this teammate or the target branch, and leave any conflict in the worktree for you to resolve
         #[arg(long, value_name = "OTHER", add = teammates())]
         with: Option<String>,
@@ -153,7 +153,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree try", "teamtree try backend frontend -- npm run dev", "teamtree try --blame"))]
     Try {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         /// Find the smallest set of teammates whose work fails
         #[arg(long)]
         blame: bool,
@@ -170,7 +170,7 @@ pub enum Command {
     #[command(after_help = examples!("teamtree push", "teamtree push --together feature/search"))]
     Push {
         #[command(flatten)]
-        names: Several,
+        names: NamesArgs,
         /// Push the combined work as this one branch
         #[arg(long, value_name = "BRANCH")]
         together: Option<String>,
@@ -328,7 +328,7 @@ pub struct Transfer {
 }
 
 #[derive(Args)]
-pub struct Acquire {
+pub struct ClaimArgs {
     /// The teammate
     #[arg(add = teammates())]
     pub name: Name,
@@ -345,7 +345,7 @@ pub struct Acquire {
 #[derive(Args)]
 pub struct Merge {
     #[command(flatten)]
-    pub names: Several,
+    pub names: NamesArgs,
     /// Merge into this branch from now on. If it is new, it starts where the teammates did
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,

@@ -28,7 +28,7 @@ use self::render::{Page, Render};
 use crate::error::{Error, Result};
 use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
-use crate::ops::feedback::Use;
+use crate::ops::feedback::FeedbackDelivery;
 use crate::ops::undo::IfMoved;
 use crate::ops::{self, Outcome};
 use crate::store::RepoSet;
@@ -219,7 +219,7 @@ fn run_for_team(
     cd_file: Option<&Path>,
     format: Format,
 ) -> Result<u8> {
-    let acquire = |transfer, args: args::Acquire| {
+    let acquire = |transfer, args: args::ClaimArgs| {
         let files = if args.changed {
             Files::Changed
         } else {
@@ -246,7 +246,11 @@ fn run_for_team(
             send,
             dry_run,
         } => {
-            let purpose = if send { Use::Send } else { Use::Show };
+            let purpose = if send {
+                FeedbackDelivery::Send
+            } else {
+                FeedbackDelivery::Show
+            };
             format.report(ops::feedback::feedback(
                 team,
                 &names.names,

@@ -42,7 +42,7 @@ pub struct One {
 }
 
 #[derive(Args)]
-pub struct Several {
+pub struct NamesArgs {
     /// The teammates; the whole team by default
     #[arg(value_name = "NAME", add = teammates())]
     pub names: Vec<Name>,

@@ -40,9 +40,10 @@ pub fn kind_of_host(host: &str) -> Option<ForgeKind> {
 
 /// Fails with [`ForgeProblem::NoForge`] or [`ForgeProblem::NotLoggedIn`] if there is no forge to ask.
 pub fn detect(url: &str, setting: Option<ForgeKind>, lead: &Path) -> Result<Box<dyn Forge>> {
-    let Some(address) = Address::of(url).filter(|_| setting != Some(ForgeKind::None)) else {
+    if setting == Some(ForgeKind::None) {
         return Err(ForgeProblem::NoForge.into());
-    };
+    }
+    let address = Address::of(url).ok_or(ForgeProblem::NoForge)?;
     let host = real_host(&address, lead)?.to_lowercase();
     let name = without_port(&host);
     let kind = setting.or(kind_of_host(&host));

@@ -23,7 +23,7 @@ pub struct Merged {
     pub tree: Oid,
     pub conflicts: Vec<RepoPath>,
     /// The files that both sides have changed, and that a command is still to make again.
-    pub to_regenerate: Stale,
+    pub to_regenerate: ToRegenerate,
     /// The conflicts as index entries, in the form that `update-index --index-info -z` reads.
     pub(super) stages: Vec<u8>,
     /// The commits by whose ids the conflict markers name the two sides.
@@ -33,9 +33,9 @@ pub struct Merged {
 /// Files that a command is still to make again. Each has the merges that it has been through, as
 /// its versions in the base and on the two sides.
 #[derive(Clone, Default)]
-pub struct Stale(pub BTreeMap<RepoPath, Vec<[Option<Entry>; 3]>>);
+pub struct ToRegenerate(pub BTreeMap<RepoPath, Vec<[Option<Entry>; 3]>>);
 
-impl Stale {
+impl ToRegenerate {
     pub fn paths(&self) -> Vec<RepoPath> {
         self.0.keys().cloned().collect()
     }
@@ -48,7 +48,7 @@ impl Stale {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, more: &Stale) {
+    pub fn add(&mut self, more: &ToRegenerate) {
         for (path, merges) in &more.0 {
             self.0.entry(path.clone()).or_default().extend(merges);
         }
@@ -70,7 +70,7 @@ impl Merged {
         Merged {
             tree,
             conflicts: Vec::new(),
-            to_regenerate: Stale::default(),
+            to_regenerate: ToRegenerate::default(),
             stages: Vec::new(),
             sides: Vec::new(),
         }
@@ -168,7 +168,7 @@ impl Repo {
         Ok(Merged {
             tree: tree.to_str_lossy().parse()?,
             conflicts,
-            to_regenerate: Stale::default(),
+            to_regenerate: ToRegenerate::default(),
             stages: stages.to_vec(),
             sides: vec![ours, theirs],
         })

@@ -53,9 +53,9 @@ pub use self::lines::{
     apply_edits, has_all_of, has_same_edit, has_some_of, line_edits, shared_edits, shares_a_change,
 };
 pub use self::location::Location;
-pub use self::merge::{Merged, Stale};
+pub use self::merge::{Merged, ToRegenerate};
 pub use self::objects::{Entry, Oid};
-pub use self::reflog::{Making, RefMove};
+pub use self::reflog::{CommitOrigin, RefMove};
 pub use self::refs::{Head, RefChange, Upstream};
 pub use self::register::{Model, NewBranch, Registration};
 pub use self::remote::{PushHook, RemoteUpdate};

@@ -12,7 +12,7 @@ use crate::system::disk;
 
 /// How a commit was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Making {
+pub enum CommitOrigin {
     Written,
     /// It is a copy of another, which anyone may have written.
     Picked,
@@ -25,7 +25,7 @@ pub struct RefMove {
     /// When it moved, in seconds since 1970.
     pub time: i64,
     /// How the move made the commit that it ends at, if it did not just go there.
-    making: Option<Making>,
+    making: Option<CommitOrigin>,
     pub is_reset: bool,
     /// Whether `git commit --amend` or a rebase has made it.
     pub is_amend_or_rebase: bool,
@@ -39,7 +39,7 @@ impl RefMove {
         RefMove {
             commits: ends.into_iter().filter(|oid| !oid.0.is_zero()).collect(),
             time,
-            making: Making::of(message),
+            making: CommitOrigin::of(message),
             is_reset: message.starts_with_str("reset:"),
             // A rebase ends with an action such as `rebase (finish)` or `pull --rebase (finish)`.
             is_amend_or_rebase: action.ends_with(b"(amend)") || action.ends_with(b"(finish)"),
@@ -111,7 +111,7 @@ impl Repo {
     }
 
     /// Lists the commits that were made in a worktree, as opposed to those that it only moved to.
-    pub fn commits_made_in(&self, git_dir: &Path) -> Result<HashMap<Oid, Making>> {
+    pub fn commits_made_in(&self, git_dir: &Path) -> Result<HashMap<Oid, CommitOrigin>> {
         let moves = self.reflog_of_head(git_dir)?;
         Ok(moves
             .iter()
@@ -135,18 +135,18 @@ impl Repo {
     }
 }
 
-impl Making {
+impl CommitOrigin {
     /// Reads the action that git puts before the colon, as in `commit (amend): Fix the parser`.
-    fn of(message: &[u8]) -> Option<Making> {
+    fn of(message: &[u8]) -> Option<CommitOrigin> {
         let message = message.to_str_lossy();
         let (action, subject) = message.split_once(": ").unwrap_or((&message, ""));
         match (action.split(' ').next()?, action.rsplit(' ').next()?) {
             _ if subject == "fast-forward" => None,
             ("cherry-pick", _) | (_, "(pick)" | "(continue)" | "(cherry-pick)") => {
-                Some(Making::Picked)
+                Some(CommitOrigin::Picked)
             }
             ("commit" | "revert" | "am", _)
-            | (_, "(reword)" | "(edit)" | "(squash)" | "(fixup)") => Some(Making::Written),
+            | (_, "(reword)" | "(edit)" | "(squash)" | "(fixup)") => Some(CommitOrigin::Written),
             _ => None,
         }
     }
@@ -154,7 +154,7 @@ impl Making {
 
 #[cfg(test)]
 mod tests {
-    use super::Making::{self, Picked, Written};
+    use super::CommitOrigin::{self, Picked, Written};
 
     #[test]
     fn only_actions_that_write_a_commit_count() {
@@ -167,7 +167,7 @@ mod tests {
             ("rebase (start): checkout main", None),
             ("reset: moving to commit", None),
         ] {
-            assert_eq!(Making::of(message.as_bytes()), expected, "{message}");
+            assert_eq!(CommitOrigin::of(message.as_bytes()), expected, "{message}");
         }
     }
 }

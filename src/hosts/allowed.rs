@@ -50,8 +50,12 @@ impl Allowed {
                 teammate.git_command(),
                 teammate.git_command().arg("--literal-pathspecs"),
             ]);
-            if let Some(seat) = &teammate.seat {
-                git_prefixes.push(command!["git", "-C", seat.layout.name_of(seat.number)]);
+            if let Some(multi_repo) = &teammate.multi_repo {
+                git_prefixes.push(command![
+                    "git",
+                    "-C",
+                    multi_repo.layout.name_of(multi_repo.number)
+                ]);
             }
             for (_, script) in &state.settings(teammate).regenerate {
                 let run = command!["teamtree", "run", name]

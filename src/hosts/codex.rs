@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use super::event::{Caller, Event, Reply, Turn, Verdict};
 use super::host::{
-    ARGUMENTS, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT, Permissions,
-    SESSION, Settings, TurnLog, Workplace, hook_command, option, user_folder,
+    ARGUMENTS, Fencing, Hooks, HostSpec, HostWorktree, InputLine, Installation, Invocation, PROMPT,
+    Permissions, SESSION, Settings, TurnLog, hook_command, option, user_folder,
 };
-use super::output::{Count, Remark, calls, sum, text, time_of};
+use super::output::{Count, OutputEvent, calls, sum, text, time_of};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::nested_hooks;
 use crate::error::Result;
@@ -129,34 +129,34 @@ fn reply(payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn remarks(event: &Value) -> Vec<Remark> {
+fn remarks(event: &Value) -> Vec<OutputEvent> {
     let item = &event["item"];
     let remark = match (event["type"].as_str(), item["type"].as_str()) {
-        (Some("thread.started"), _) => Remark::Session(text(&event["thread_id"])),
-        (Some("turn.completed"), _) => Remark::Tokens(Count::Total(sum(
+        (Some("thread.started"), _) => OutputEvent::Session(text(&event["thread_id"])),
+        (Some("turn.completed"), _) => OutputEvent::Tokens(Count::Total(sum(
             &event["usage"],
             &["input_tokens", "output_tokens"],
         ))),
-        (Some("turn.failed"), _) => Remark::Failed(text(&event["error"]["message"])),
+        (Some("turn.failed"), _) => OutputEvent::Failed(text(&event["error"]["message"])),
         (Some("item.started"), Some("command_execution")) => {
             // It reports a command as `bash -lc LINE`.
             let line = shell::commands(&text(&item["command"])).concat().pop();
             calls(&item["id"], &item["type"], &json!({"command": line}))
         }
-        (Some("item.completed"), Some("agent_message")) => Remark::Said(text(&item["text"])),
+        (Some("item.completed"), Some("agent_message")) => OutputEvent::Said(text(&item["text"])),
         (Some("item.completed"), Some("file_change")) => {
             calls(&item["id"], &"edit".into(), &item["changes"][0])
         }
         // A command that has no exit status was never started.
         (Some("item.completed"), Some("command_execution")) if item["exit_code"].is_null() => {
-            Remark::Denied(text(&item["id"]))
+            OutputEvent::Denied(text(&item["id"]))
         }
         _ => return Vec::new(),
     };
     vec![remark]
 }
 
-fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &HostWorktree, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours = Vec::new();
     // The daemon would give every teammate the folder and the variables of the first.
     if !arguments.iter().any(|argument| argument == "--no-daemon") {
@@ -181,7 +181,7 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
 
 /// Codex finds no repository around a plain folder, so it neither starts there nor passes on the
 /// trust that the user has given to the lead's folder and its hooks.
-fn adapt_to_plain_folder(place: &Workplace, arguments: &mut Vec<OsString>) {
+fn adapt_to_plain_folder(place: &HostWorktree, arguments: &mut Vec<OsString>) {
     if let Some(exec_index) = arguments.iter().position(|argument| argument == "exec") {
         arguments.insert(exec_index + 1, "--skip-git-repo-check".into());
     }

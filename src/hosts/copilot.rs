@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 use super::allowed::{Allowed, HEADLESS_VARIABLE, ON_FILES};
 use super::event::{Caller, Event, Reply, Turn, Verdict, signed};
 use super::host::{
-    ARGUMENTS, Attendance, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT,
-    Permissions, Settings, TurnLog, Workplace, hook_command, option, user_folder,
+    ARGUMENTS, Fencing, Hooks, HostSpec, HostWorktree, InputLine, Installation, Invocation, PROMPT,
+    Permissions, RunMode, Settings, TurnLog, hook_command, option, user_folder,
 };
-use super::output::{Remark, calls, text, time_of};
+use super::output::{OutputEvent, calls, text, time_of};
 use super::payload::{Payload, edit, files_in_patch};
 use super::settings::look_up;
 use crate::error::Result;
@@ -163,28 +163,28 @@ fn reply(payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn remarks(event: &Value) -> Vec<Remark> {
+fn remarks(event: &Value) -> Vec<OutputEvent> {
     let data = &event["data"];
     let remark = match event["type"].as_str().unwrap_or_default() {
-        "assistant.message" => Remark::Said(text(&data["content"])),
+        "assistant.message" => OutputEvent::Said(text(&data["content"])),
         "tool.execution_start" => calls(&data["toolCallId"], &data["toolName"], &data["arguments"]),
         "tool.execution_complete" if data["error"]["code"] == "denied" => {
-            Remark::Denied(text(&data["toolCallId"]))
+            OutputEvent::Denied(text(&data["toolCallId"]))
         }
-        "session.error" => Remark::Failed(text(&data["message"])),
-        "result" => Remark::Session(text(&event["sessionId"])),
+        "session.error" => OutputEvent::Failed(text(&data["message"])),
+        "result" => OutputEvent::Session(text(&event["sessionId"])),
         _ => return Vec::new(),
     };
     vec![remark]
 }
 
-fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &HostWorktree, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours: Vec<OsString> = place
         .other_folders
         .iter()
         .map(|folder| option("--add-dir", folder))
         .collect();
-    if place.attendance == Attendance::Interactive {
+    if place.attendance == RunMode::Interactive {
         return Ok(Invocation::of(ours, arguments));
     }
     // Only a hook can allow `teamtree done`, and a worktree may have none, as with `--no-carry`.

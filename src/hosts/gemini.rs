@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use super::allowed::{Allowed, ON_FILES};
 use super::event::{Caller, Event, Reply, Turn, Verdict, signed};
 use super::host::{
-    ARGUMENTS, Attendance, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT,
-    Permissions, Settings, TurnLog, Workplace, hook_command, option, user_folder,
+    ARGUMENTS, Fencing, Hooks, HostSpec, HostWorktree, InputLine, Installation, Invocation, PROMPT,
+    Permissions, RunMode, Settings, TurnLog, hook_command, option, user_folder,
 };
-use super::output::{Count, Remark, calls, sum, text, time_of};
+use super::output::{Count, OutputEvent, calls, sum, text, time_of};
 use super::payload::{Payload, edit};
 use super::settings::{OR_BLOCK, look_up, nested_hooks};
 use crate::error::Result;
@@ -128,11 +128,11 @@ fn reply(payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn remarks(event: &Value) -> Vec<Remark> {
+fn remarks(event: &Value) -> Vec<OutputEvent> {
     match event["type"].as_str().unwrap_or_default() {
-        "init" => vec![Remark::Session(text(&event["session_id"]))],
+        "init" => vec![OutputEvent::Session(text(&event["session_id"]))],
         "message" if event["role"] == "assistant" => {
-            vec![Remark::SaidMore(text(&event["content"]))]
+            vec![OutputEvent::SaidMore(text(&event["content"]))]
         }
         "tool_use" => vec![calls(
             &event["tool_id"],
@@ -140,15 +140,15 @@ fn remarks(event: &Value) -> Vec<Remark> {
             &event["parameters"],
         )],
         "tool_result" if event["error"]["type"] == "policy_violation" => {
-            vec![Remark::Denied(text(&event["tool_id"]))]
+            vec![OutputEvent::Denied(text(&event["tool_id"]))]
         }
         // Gemini reports an error when it has ended a run that repeats itself.
-        "error" => vec![Remark::Said(text(&event["message"]))],
+        "error" => vec![OutputEvent::Said(text(&event["message"]))],
         "result" => {
-            let tokens = Remark::Tokens(Count::More(sum(&event["stats"], &["total_tokens"])));
+            let tokens = OutputEvent::Tokens(Count::More(sum(&event["stats"], &["total_tokens"])));
             let mut remarks = vec![tokens];
             if event["status"] == "error" {
-                remarks.push(Remark::Failed(text(&event["error"]["message"])));
+                remarks.push(OutputEvent::Failed(text(&event["error"]["message"])));
             }
             remarks
         }
@@ -156,13 +156,13 @@ fn remarks(event: &Value) -> Vec<Remark> {
     }
 }
 
-fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &HostWorktree, arguments: &[OsString]) -> Result<Invocation> {
     let mut ours: Vec<OsString> = place
         .other_folders
         .iter()
         .map(|folder| option("--include-directories", folder))
         .collect();
-    if place.attendance == Attendance::Headless {
+    if place.attendance == RunMode::Headless {
         // Without these rules, a headless run has no tool that edits and no shell.
         let file = place.notes.join("gemini-policy.toml");
         disk::replace(&file, policy(&place.allowed).as_bytes())?;
@@ -179,7 +179,7 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
         && trust_in(place.worktree) != Some(false)
     {
         invocation.variables.push((TRUST_VARIABLE, "true".into()));
-        if place.attendance == Attendance::Interactive {
+        if place.attendance == RunMode::Interactive {
             invocation
                 .variables
                 .push((TRUST_FILE_VARIABLE, extend_trust(place)?.into()));
@@ -297,7 +297,7 @@ fn trust_rules() -> Option<Value> {
 
 /// Writes a copy of the user's rules that also trusts the teammate's other folders. Gemini would
 /// otherwise open a dialog about each.
-fn extend_trust(place: &Workplace) -> Result<PathBuf> {
+fn extend_trust(place: &HostWorktree) -> Result<PathBuf> {
     let mut rules = trust_rules().unwrap_or_default();
     for folder in &place.other_folders {
         if trust_in(folder).is_none() {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::allowed::Allowed;
 use super::event::{Caller, Event, Reply, Turn, Verdict};
-use super::output::Remark;
+use super::output::OutputEvent;
 use super::payload::Payload;
 use crate::command;
 use crate::error::Result;
@@ -53,12 +53,12 @@ pub struct HostSpec {
     pub hooks: Hooks,
 
     /// Adds what the host needs to work in a teammate's worktree to the arguments that it has.
-    pub launch_args: fn(&Workplace, &[OsString]) -> Result<Invocation>,
+    pub launch_args: fn(&HostWorktree, &[OsString]) -> Result<Invocation>,
     /// Tells how its shell is kept from writing in other checkouts than this one.
     pub fencing: fn(&Path) -> Fencing,
     pub is_read_only: Option<ReadOnlyCheck>,
     /// Tells what one line of a headless run's output means.
-    pub remarks: fn(&Value) -> Vec<Remark>,
+    pub remarks: fn(&Value) -> Vec<OutputEvent>,
     /// Where the host notes the ends of turns that its hooks are not told of.
     pub turn_log: Option<TurnLog>,
 }
@@ -186,14 +186,14 @@ pub(super) fn hook_command(host: &str) -> String {
 /// Whether someone can answer an agent's questions.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Attendance {
+pub enum RunMode {
     #[default]
     Interactive,
     Headless,
 }
 
 /// The worktree that a host is about to start in.
-pub struct Workplace<'a> {
+pub struct HostWorktree<'a> {
     pub lead: &'a Path,
     pub worktree: &'a Path,
     /// The checkout that has the repository in it. The lead may be a linked worktree.
@@ -209,7 +209,7 @@ pub struct Workplace<'a> {
     pub other_folders: Vec<PathBuf>,
     /// The folders in git's directory that a commit or a claim writes in.
     pub git_folders: Vec<PathBuf>,
-    pub attendance: Attendance,
+    pub attendance: RunMode,
     /// This is false if the worktree has settings for a host that the user has not seen.
     pub deserves_leads_trust: bool,
 }

@@ -40,10 +40,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use self::allowed::Allowed;
 pub use self::event::{Caller, Event, Identity, Reply, Turn, Verdict};
 pub use self::host::{
-    Attendance, ENLIST_VARIABLE, Fencing, HostSpec, InputLine, Installation, Invocation,
-    Permissions, Settings, ShellCommand, ShellEntry, Start, Workplace,
+    ENLIST_VARIABLE, Fencing, HostSpec, HostWorktree, InputLine, Installation, Invocation,
+    Permissions, RunMode, Settings, ShellCommand, ShellEntry, Start,
 };
-pub use self::output::{Call, Count, Remark};
+pub use self::output::{Call, Count, OutputEvent};
 pub use self::payload::Payload;
 
 /// One of the agent hosts.

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::allowed::HEADLESS_VARIABLE;
 use super::event::{Caller, Event, Reply, Verdict, signed};
 use super::host::{
-    ARGUMENTS, Attendance, Fencing, Hooks, HostSpec, InputLine, Installation, Invocation, PROMPT,
-    Permissions, SESSION, Settings, Workplace,
+    ARGUMENTS, Fencing, Hooks, HostSpec, HostWorktree, InputLine, Installation, Invocation, PROMPT,
+    Permissions, RunMode, SESSION, Settings,
 };
-use super::output::{Count, Remark, calls, sum, text};
+use super::output::{Count, OutputEvent, calls, sum, text};
 use super::payload::{Payload, edit, files_in_patch};
 use crate::error::Result;
 use crate::system::program;
@@ -109,7 +109,7 @@ fn reply(_payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &HostWorktree, arguments: &[OsString]) -> Result<Invocation> {
     let mut invocation = Invocation::of([], arguments);
     if std::env::var_os(PERMISSION_VARIABLE).is_none() {
         let folders: serde_json::Map<_, _> = place
@@ -123,7 +123,7 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
             .push((PERMISSION_VARIABLE, rules.to_string().into()));
     }
     // The plugin adds these to the user's rules, which that variable would replace.
-    if place.attendance == Attendance::Headless {
+    if place.attendance == RunMode::Headless {
         invocation
             .variables
             .push((HEADLESS_VARIABLE, json!(place.allowed).to_string().into()));
@@ -131,11 +131,11 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
     Ok(invocation)
 }
 
-fn remarks(event: &Value) -> Vec<Remark> {
+fn remarks(event: &Value) -> Vec<OutputEvent> {
     let part = &event["part"];
     match event["type"].as_str().unwrap_or_default() {
-        "step_start" => vec![Remark::Session(text(&event["sessionID"]))],
-        "text" => vec![Remark::Said(text(&part["text"]))],
+        "step_start" => vec![OutputEvent::Session(text(&event["sessionID"]))],
+        "text" => vec![OutputEvent::Said(text(&part["text"]))],
         "tool_use" => {
             let error = text(&part["state"]["error"]);
             let is_denied = error.starts_with("The user rejected")
@@ -143,17 +143,17 @@ fn remarks(event: &Value) -> Vec<Remark> {
             let call = calls(&part["callID"], &part["tool"], &part["state"]["input"]);
             let mut remarks = vec![call];
             if is_denied {
-                remarks.push(Remark::Denied(text(&part["callID"])));
+                remarks.push(OutputEvent::Denied(text(&part["callID"])));
             }
             remarks
         }
         "step_finish" => vec![
-            Remark::Tokens(Count::More(sum(&part["tokens"], &["total"]))),
-            Remark::Dollars(Count::More(part["cost"].as_f64().unwrap_or_default())),
+            OutputEvent::Tokens(Count::More(sum(&part["tokens"], &["total"]))),
+            OutputEvent::Dollars(Count::More(part["cost"].as_f64().unwrap_or_default())),
         ],
         "error" => vec![
-            Remark::Session(text(&event["sessionID"])),
-            Remark::Failed(text(&event["error"]["data"]["message"])),
+            OutputEvent::Session(text(&event["sessionID"])),
+            OutputEvent::Failed(text(&event["error"]["data"]["message"])),
         ],
         _ => Vec::new(),
     }

@@ -1,12 +1,12 @@
 //! What a headless host reports as it works, in words that hold for every host.
 //!
-//! Each host prints one JSON object for each line, and its `remarks` turns that into [`Remark`]s.
+//! Each host prints one JSON object for each line, and its `remarks` turns that into [`OutputEvent`]s.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 /// One thing that a host has reported.
-pub enum Remark {
+pub enum OutputEvent {
     Session(String),
     /// A whole message of the agent's.
     Said(String),
@@ -51,9 +51,9 @@ pub(super) fn sum(usage: &Value, keys: &[&str]) -> u64 {
     keys.iter().filter_map(|key| usage[key].as_u64()).sum()
 }
 
-pub(super) fn calls(id: &Value, tool: &Value, input: &Value) -> Remark {
+pub(super) fn calls(id: &Value, tool: &Value, input: &Value) -> OutputEvent {
     let mut files = ["file_path", "filePath", "path"].iter();
-    Remark::Calls(Call {
+    OutputEvent::Calls(Call {
         id: text(id),
         tool: text(tool),
         command: input["command"].as_str().map(str::to_owned),

@@ -37,6 +37,6 @@ pub use self::replay::restack;
 pub use self::revert::Revert;
 pub use self::status::work::{Context, Work, predecessors};
 pub use self::status::{
-    RepoStatus, TeamStatus, TeammateStatus, accidental_reverts, check_nothing_stranded, decision,
+    RepoStatus, TeamStatus, TeammateStatus, accidental_reverts, check_ownership_kept, decision,
     gate, leftover_commits, shared_files,
 };

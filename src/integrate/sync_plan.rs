@@ -22,7 +22,7 @@ use super::{
     Assumption, Context, History, RepoStatus, Review, Sides, TeammateStatus, Work, gate, regenerate,
 };
 use crate::error::Result;
-use crate::git::{Merged, Oid, Stale};
+use crate::git::{Merged, Oid, ToRegenerate};
 use crate::names::Name;
 use crate::store::{Landing, LandingKind, Teammate};
 use crate::text;
@@ -58,7 +58,7 @@ pub struct SyncPlan<'a> {
     /// The merge after those, if it is left for the teammate to finish.
     pub conflict: Option<SyncStep>,
     /// The files that both sides have changed, and that are to be made again.
-    pub regenerate: Stale,
+    pub regenerate: ToRegenerate,
     /// The links that the user has confirmed with `--assume landed`.
     pub confirmed: Vec<Landing>,
     /// The review that comes in. The rest then waits for another plan, made from the new branch.
@@ -101,7 +101,7 @@ impl<'a> SyncPlan<'a> {
             work,
             steps: Vec::new(),
             conflict: None,
-            regenerate: Stale::default(),
+            regenerate: ToRegenerate::default(),
             confirmed: Vec::new(),
             review: None,
             so_far: work.tip,
@@ -280,10 +280,10 @@ impl<'a> SyncPlan<'a> {
         }
         let mut versions = BTreeMap::new();
         // Nobody checks the versions after this, so a lock file that has lost one stays a conflict.
-        let Stale(stale_files) = &step.merged.to_regenerate;
+        let ToRegenerate(stale_files) = &step.merged.to_regenerate;
         for (path, merges) in stale_files {
             let version = repo.file_entry(step.merged.tree, path)?;
-            if regenerate::setbacks(repo, path, merges, version)?.is_empty() {
+            if regenerate::lost_versions(repo, path, merges, version)?.is_empty() {
                 versions.insert(path.clone(), version);
             }
         }

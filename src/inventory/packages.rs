@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Baseline;
 use super::caches::may_be_built;
-use super::scan::{Attention, Findings, Scan};
+use super::scan::{Findings, Scan, ScanDepth};
 use crate::error::Result;
 use crate::paths::RepoPath;
 use crate::system::disk::{self, FsTime};
-use crate::tools::{self, Made};
+use crate::tools::{self, FolderKind};
 
 /// How `setup`, or a copy from the lead, left one folder of packages.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,7 +125,7 @@ pub fn rely_on_output(
 ) -> bool {
     let is_in_cache = |path: &RepoPath| {
         let mut steps = path.folders().chain([path.clone()]);
-        steps.any(|step| tools::made_by_a_tool(&top.join(step)) == Some(Made::Cache))
+        steps.any(|step| tools::made_by_a_tool(&top.join(step)) == Some(FolderKind::Cache))
     };
     let is_carried =
         |path: &RepoPath| baseline.has_copy(path) || baseline.copies_in(path).next().is_some();
@@ -152,11 +152,11 @@ fn scan(top: &Path, folder: &RepoPath, since: FsTime) -> Findings {
     let foreign = foreign_parts(top, folder);
     let attention = |path: &RepoPath| {
         if foreign.contains(path) {
-            Attention::None
+            ScanDepth::None
         } else if tools::is_written_in_use(path.file_name()) {
-            Attention::NotItsWrites
+            ScanDepth::NotItsWrites
         } else {
-            Attention::Full
+            ScanDepth::Full
         }
     };
     let scan = Scan {

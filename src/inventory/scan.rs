@@ -17,7 +17,7 @@ use crate::system::stat;
 
 /// How closely a file, or a folder with all in it, is looked at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Attention {
+pub enum ScanDepth {
     Full,
     /// It is measured and searched for repositories, but a write there means nothing.
     NotItsWrites,
@@ -28,7 +28,7 @@ pub enum Attention {
 pub struct Scan<'a> {
     pub top: &'a Path,
     pub since: FsTime,
-    pub attention: &'a (dyn Fn(&RepoPath) -> Attention + Sync),
+    pub attention: &'a (dyn Fn(&RepoPath) -> ScanDepth + Sync),
 }
 
 /// What a scan has found.
@@ -52,7 +52,7 @@ impl Findings {
         let scan = Scan {
             top,
             since: FsTime::NEVER,
-            attention: &|_| Attention::NotItsWrites,
+            attention: &|_| ScanDepth::NotItsWrites,
         };
         scan.of(folder)
     }
@@ -76,12 +76,12 @@ impl Findings {
 
 impl Scan<'_> {
     pub fn of(&self, folder: &RepoPath) -> Findings {
-        let mut findings = self.folder(folder, Attention::Full);
+        let mut findings = self.folder(folder, ScanDepth::Full);
         findings.written.sort();
         findings
     }
 
-    fn folder(&self, folder: &RepoPath, attention: Attention) -> Findings {
+    fn folder(&self, folder: &RepoPath, attention: ScanDepth) -> Findings {
         let mut findings = Findings::default();
         let listing: io::Result<Vec<DirEntry>> = if_found(fs::read_dir(self.top.join(folder)))
             .and_then(|entries| entries.into_iter().flatten().collect());
@@ -100,12 +100,12 @@ impl Scan<'_> {
                 };
             }
             let attention = match (self.attention)(&path) {
-                Attention::None => {
+                ScanDepth::None => {
                     findings.has_unseen_part = true;
                     continue;
                 }
-                Attention::NotItsWrites => Attention::NotItsWrites,
-                Attention::Full => attention,
+                ScanDepth::NotItsWrites => ScanDepth::NotItsWrites,
+                ScanDepth::Full => attention,
             };
             match if_found(entry.metadata()) {
                 Ok(Some(meta)) if meta.is_dir() => inner.push((path, meta, attention)),
@@ -114,9 +114,9 @@ impl Scan<'_> {
                 Err(_) => findings.unreadable.push(path),
             }
         }
-        let of_inner = |(path, meta, attention): (RepoPath, Metadata, Attention)| {
+        let of_inner = |(path, meta, attention): (RepoPath, Metadata, ScanDepth)| {
             let mut found = self.folder(&path, attention);
-            if attention == Attention::Full && stat::was_moved_since(&meta, self.since) {
+            if attention == ScanDepth::Full && stat::was_moved_since(&meta, self.since) {
                 found.written = vec![path];
             }
             found
@@ -130,11 +130,11 @@ impl Scan<'_> {
         findings
     }
 
-    fn file(&self, path: RepoPath, meta: &Metadata, attention: Attention, findings: &mut Findings) {
+    fn file(&self, path: RepoPath, meta: &Metadata, attention: ScanDepth, findings: &mut Findings) {
         // Package managers link to the files of their own store.
         let links = stat::nlink(meta);
         findings.bytes += meta.len() / links;
-        if attention != Attention::Full {
+        if attention != ScanDepth::Full {
             return;
         }
         // A link that is made or deleted elsewhere moves the time of change too.

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::paths::RepoPath;
 use crate::system::disk;
-use crate::tools::{self, Made};
+use crate::tools::{self, FolderKind};
 
 /// All that an inventory is taken with.
 pub struct InventoryRequest<'a> {
@@ -338,19 +338,19 @@ impl Walk<'_> {
             return Some(self.packages(folder, is_disposable));
         }
         let found = match tools::made_by_a_tool(&on_disk) {
-            Some(Made::Cache) if tools::holds_packages(&on_disk) => {
+            Some(FolderKind::Cache) if tools::holds_packages(&on_disk) => {
                 return Some(self.packages(folder, is_disposable));
             }
-            Some(Made::Cache) if self.request.build_caches == BuildCaches::TakeOnTrust => {
+            Some(FolderKind::Cache) if self.request.build_caches == BuildCaches::TakeOnTrust => {
                 return Some(Found::one(folder, Kind::Cache(Reuse::OnlyHere)));
             }
-            Some(Made::Cache) => {
+            Some(FolderKind::Cache) => {
                 let findings = Findings::regardless_of_writes(top, folder);
                 return Some(cache(folder, findings, true));
             }
             _ if is_disposable => Found::built(folder, Kind::Cache(Reuse::Never)),
-            Some(Made::Dependencies) => Found::one(folder, Kind::Dependencies),
-            Some(Made::Output) => Found::built(folder, Kind::Output),
+            Some(FolderKind::Dependencies) => Found::one(folder, Kind::Dependencies),
+            Some(FolderKind::Output) => Found::built(folder, Kind::Output),
             None => return None,
         };
         let findings = Findings::regardless_of_writes(top, folder);

@@ -47,7 +47,7 @@ pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<
         let set = RepoSet::declared(&repository.here.top, &file.repos, &None)?;
         file = layers::files_of_repositories(&set, &file)?.swap_remove(0);
     }
-    let Some(role) = file.teammates.get(name) else {
+    let Some(config) = file.teammates.get(name) else {
         let known = file.teammates.keys().map(Name::as_str).collect();
         return Err(StateProblem::UnknownTeammate { name, known }.into());
     };
@@ -73,7 +73,7 @@ pub fn check_range(repository: &Repository, name: &Name, typed: &str) -> Result<
         path: repository.here.top.clone().into(),
         branch: settings.branch_of(name),
         team: None,
-        mode: role.mode,
+        mode: config.mode,
         target: None,
     };
     let entry = Entry {

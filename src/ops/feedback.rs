@@ -79,13 +79,18 @@ pub struct Comment {
 
 /// Whether the agents get the feedback.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Use {
+pub enum FeedbackDelivery {
     Show,
     Send,
 }
 
 /// With no names, a teammate asks for its own feedback, and the lead for the team's.
-pub fn feedback(team: &Team, names: &[Name], purpose: Use, effect: Effect) -> Result<Report> {
+pub fn feedback(
+    team: &Team,
+    names: &[Name],
+    purpose: FeedbackDelivery,
+    effect: Effect,
+) -> Result<Report> {
     if team.first().options.is_offline {
         return Err(Error::usage(
             "`feedback` asks the forge, so it cannot run with --offline",
@@ -97,7 +102,7 @@ pub fn feedback(team: &Team, names: &[Name], purpose: Use, effect: Effect) -> Re
         names.extend(now.caller().map(|caller| caller.name.clone()));
     }
     let members = now.select(&names)?;
-    if purpose == Use::Send {
+    if purpose == FeedbackDelivery::Send {
         let scope = Scope::Teammates(members.iter().map(|member| member.name).collect());
         authority::require(team.first(), now.first(), "send feedback", scope)?;
     }
@@ -107,7 +112,7 @@ pub fn feedback(team: &Team, names: &[Name], purpose: Use, effect: Effect) -> Re
     let mut teammates = Vec::new();
     for member in now.select(&names)? {
         let mut entry = Entry::gather(team, &member)?;
-        if purpose == Use::Send && effect == Effect::Apply {
+        if purpose == FeedbackDelivery::Send && effect == Effect::Apply {
             entry.send(team)?;
         }
         teammates.push(entry);

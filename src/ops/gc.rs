@@ -103,7 +103,7 @@ impl Report {
             self.freed_bytes += disk::size(&rescue.folder(&repository.store));
             self.rescues.push(RescueEntry::of(repository, &rescue));
         }
-        self.count(&Unneeded::find(repository, &state, cutoff)?);
+        self.count(&Garbage::find(repository, &state, cutoff)?);
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Report {
             state
                 .operations
                 .retain(|operation| operation.time > cutoff || operation.by.is_some());
-            let unneeded = Unneeded::find(repository, state, cutoff)?;
+            let unneeded = Garbage::find(repository, state, cutoff)?;
             self.count(&unneeded);
             unneeded.delete(repository)
         })?;
@@ -152,7 +152,7 @@ impl Report {
         Ok(failures)
     }
 
-    fn count(&mut self, unneeded: &Unneeded) {
+    fn count(&mut self, unneeded: &Garbage) {
         self.refs += unneeded.refs.len();
         self.spares += unneeded.spares.len();
         self.freed_bytes += unneeded.spare_bytes;
@@ -176,14 +176,14 @@ fn old_rescues(repository: &Repository, state: &State, cutoff: Timestamp) -> Res
 }
 
 /// The refs and spare checkouts that can go.
-struct Unneeded {
+struct Garbage {
     refs: Vec<(String, Oid)>,
     spares: Vec<PathBuf>,
     spare_bytes: u64,
 }
 
-impl Unneeded {
-    fn find(repository: &Repository, state: &State, cutoff: Timestamp) -> Result<Unneeded> {
+impl Garbage {
+    fn find(repository: &Repository, state: &State, cutoff: Timestamp) -> Result<Garbage> {
         let repo = repository.git()?;
         // A squash matters to every teammate that is older than it, and to any that may come back.
         let mut oldest = cutoff;
@@ -204,7 +204,7 @@ impl Unneeded {
                 refs.push((name, commit));
             }
         }
-        Ok(Unneeded {
+        Ok(Garbage {
             refs,
             spares: spares::folders(&repository.store)?,
             spare_bytes: spares::list(&repository.store)?

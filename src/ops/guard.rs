@@ -58,7 +58,7 @@ pub fn edit(
         (Some(holder), _) => edit_in_worktree(repository, state, actor, holder, &resolved)?
             .map(|refusal| refusal.at(&holder.place())),
         (None, Actor::Teammate(teammate))
-            if teammate.seat.is_some()
+            if teammate.multi_repo.is_some()
                 && Location::around(&resolved)
                     .next()
                     .is_none_or(|checkout| checkout.common != repository.here.common) =>

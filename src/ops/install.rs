@@ -18,7 +18,7 @@ use crate::paths::DiskPath;
 use crate::problem::AgentProblem;
 use crate::store::Store;
 use crate::system::disk;
-use crate::system::program::{self, Newer};
+use crate::system::program::{self, IfNewer};
 use crate::team::{Effect, Repository};
 
 /// What `install` or `uninstall` has done.
@@ -44,7 +44,7 @@ pub enum Direction {
 
 /// What `uninstall` needs in order to take out what `install` put in, and no more.
 #[derive(Serialize, Deserialize)]
-struct Receipt {
+struct InstallRecord {
     /// The file's text without our part, or `None` if there was no file.
     original: Option<String>,
     added: Value,
@@ -58,7 +58,7 @@ struct InstallPlan {
     old_text: Option<String>,
     new_text: Option<String>,
     receipt_file: PathBuf,
-    receipt: Option<Receipt>,
+    receipt: Option<InstallRecord>,
     lead: PathBuf,
 }
 
@@ -151,7 +151,7 @@ impl InstallPlan {
     }
 
     /// Takes our part out of the file's settings and, for `install`, puts today's in.
-    fn edit_json(&mut self, installation: &Installation, old: Option<Receipt>) -> Result<()> {
+    fn edit_json(&mut self, installation: &Installation, old: Option<InstallRecord>) -> Result<()> {
         let current = parse(self.old_text.as_deref())?;
         let mut users_settings = current.clone();
         let mut known_texts = vec![self.old_text.clone()];
@@ -192,7 +192,7 @@ impl InstallPlan {
         } else {
             Some(rewrite(self.old_text.as_deref(), &combined)?)
         };
-        self.receipt = Some(Receipt { original, added });
+        self.receipt = Some(InstallRecord { original, added });
         Ok(())
     }
 
@@ -201,7 +201,7 @@ impl InstallPlan {
             return Ok(());
         }
         if self.direction == Direction::Install {
-            program::keep(Newer::IsReplaced)?;
+            program::keep(IfNewer::IsReplaced)?;
         }
         match &self.new_text {
             Some(text) => {

@@ -11,7 +11,7 @@ use crate::hosts::{Host, Invocation, claude};
 use crate::problem::AgentProblem;
 use crate::store::Purpose;
 use crate::system::processes::Callers;
-use crate::system::program::Newer;
+use crate::system::program::IfNewer;
 use crate::system::{child, disk, interrupt};
 use crate::team::{Effect, Team};
 
@@ -74,7 +74,7 @@ impl LaunchPlan {
 
     /// Runs the host in the foreground, and returns its exit status.
     pub fn run(self, team: &Team) -> Result<u8> {
-        crate::system::program::keep(Newer::Stays)?;
+        crate::system::program::keep(IfNewer::Stays)?;
         // The host would drop a folder that does not exist when it starts.
         for root in &self.roots {
             disk::create_folder(root)?;

@@ -14,7 +14,7 @@ use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
 use crate::git::{Oid, RefChange};
 use crate::integrate::{
-    RepoStatus, Route, TeamStatus, TeammateStatus, Uncommitted, check_nothing_stranded,
+    RepoStatus, Route, TeamStatus, TeammateStatus, Uncommitted, check_ownership_kept,
 };
 use crate::names::{Branch, Id, Name};
 use crate::ownership::Mode;
@@ -25,7 +25,7 @@ use crate::safety::operation::Recording;
 use crate::safety::{queue, recover};
 use crate::shell::run_in;
 use crate::shipping::commit::{self, Committed};
-use crate::shipping::{self, Arrival, Grouping, Landed, ShipRequest, Verify};
+use crate::shipping::{self, Grouping, Landed, LandingProgress, ShipRequest, Verify};
 use crate::store::{Teammate, log};
 use crate::system::processes::Callers;
 use crate::team::{
@@ -294,8 +294,8 @@ pub(super) fn land(
     for _ in 0..ATTEMPTS {
         now.refresh(effect)?;
         match plan_and_land(now, ids, options, effect, recording, &mut merged) {
-            Ok(Arrival::Overtaken) => continue,
-            Ok(Arrival::All) => {}
+            Ok(LandingProgress::Overtaken) => continue,
+            Ok(LandingProgress::All) => {}
             Err(error) if error.code() == Code::Failed && merged.landed.is_empty() => {
                 return Err(error);
             }
@@ -315,7 +315,7 @@ fn plan_and_land(
     effect: Effect,
     recording: &mut Recording,
     merged: &mut Merged,
-) -> Result<Arrival> {
+) -> Result<LandingProgress> {
     let members = now.members_with(ids);
     let mut team_status = TeamStatus::around(now, &members, Callers::Count)?;
     if effect == Effect::DryRun {
@@ -329,7 +329,7 @@ fn plan_and_land(
         uncommitted: options.uncommitted_when_planning(effect),
     };
     let unit = shipping::plan(&team_status, &ship_request)?.swap_remove(0);
-    if effect == Effect::Apply && unit.blockers.is_empty() && !unit.lanes.is_empty() {
+    if effect == Effect::Apply && unit.blockers.is_empty() && !unit.targets.is_empty() {
         now.team.report(Progress::Working("Merging"));
         let operation = recording.id()?;
         let built = shipping::build(&team_status, unit, options.message.as_deref())?;
@@ -345,15 +345,17 @@ fn plan_and_land(
             log_refusals(repo_status, &unit.blockers);
         }
     } else if unit.blockers.is_empty() {
-        let lanes = unit.lanes.iter();
-        merged.landed = lanes
-            .map(|lane| Landing::planned(lane.repo_status.repository, &lane.route))
+        let targets = unit.targets.iter();
+        merged.landed = targets
+            .map(|target_plan| {
+                Landing::planned(target_plan.repo_status.repository, &target_plan.route)
+            })
             .collect();
     }
     merged.blockers.clone_from(&unit.blockers);
     drop(unit);
     merged.teammate_statuses = Some(team_status.into_teammate_statuses());
-    Ok(Arrival::All)
+    Ok(LandingProgress::All)
 }
 
 fn check_can_merge(member: &Member, options: &Options) -> Result<()> {
@@ -437,7 +439,7 @@ fn retarget(
             .map(|teammate| &teammate.target)
             .chain([&target])
             .collect();
-        check_nothing_stranded(repository, &before, state, &targets)?;
+        check_ownership_kept(repository, &before, state, &targets)?;
         Ok(teammates
             .iter()
             .map(|teammate| teammate.base)

@@ -113,7 +113,7 @@ pub struct Checkout {
 impl Checkout {
     /// Describes a worktree, if its teammate has several.
     fn of(repository: &Repository, teammate: &Teammate) -> Option<Checkout> {
-        teammate.seat.as_ref()?;
+        teammate.multi_repo.as_ref()?;
         Some(Checkout {
             repo: repository.place.in_repo(),
             path: teammate.path.clone(),

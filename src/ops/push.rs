@@ -18,7 +18,7 @@ use crate::place::TeamPath;
 use crate::remote;
 use crate::safety::recover;
 pub use crate::shipping::Pushed;
-use crate::shipping::{self, Grouping, Lane, ShipRequest, Unit, on_push};
+use crate::shipping::{self, Grouping, ShipRequest, TargetPlan, Unit, on_push};
 use crate::store::PullRequestState;
 use crate::system::interrupt;
 use crate::system::processes::Callers;
@@ -212,7 +212,7 @@ fn ship<'s>(
             tally.branches.append(&mut unit.up_to_date);
             tally
                 .branches
-                .extend(unit.lanes.iter().filter_map(Lane::push).cloned());
+                .extend(unit.targets.iter().filter_map(TargetPlan::push).cloned());
             return Ok(());
         }
         let built = shipping::build(team_status, unit, request.merge.message.as_deref())?;

@@ -13,7 +13,7 @@ use crate::problem::StartProblem;
 use crate::safety::recover;
 use crate::safety::rescue::Rescue;
 use crate::team::{Effect, Repository, Team, TeamLookup};
-use crate::team_plan::{self, Comeback};
+use crate::team_plan::{self, RestorePlan};
 
 /// What `restore` brought back.
 #[derive(Serialize, JsonSchema)]
@@ -60,14 +60,14 @@ pub fn restore(team: &Team, which: &str, effect: Effect) -> Result<Report> {
         }
     }
     let foresee =
-        |&(repository, rescue)| Comeback::foresee(repository, now.state(repository), rescue);
-    let mut comebacks = Error::gather(rescues.iter().map(foresee))?;
+        |&(repository, rescue)| RestorePlan::foresee(repository, now.state(repository), rescue);
+    let mut restore_plans = Error::gather(rescues.iter().map(foresee))?;
     if effect == Effect::Apply {
-        comebacks = team_plan::bring_back(team, &rescues)?;
+        restore_plans = team_plan::bring_back(team, &rescues)?;
     }
     Ok(Report {
         dry_run: effect == Effect::DryRun,
-        teammates: Restored::all_of(&comebacks),
+        teammates: Restored::all_of(&restore_plans),
     })
 }
 
@@ -96,7 +96,13 @@ fn find<'r>(restorable: &'r [Vec<Rescue>], which: &str) -> Result<&'r Rescue> {
 
 /// Finds the rescue that is meant, or else that of the same teammate which is nearest to it in time.
 fn counterpart<'r>(rescues: &'r [Rescue], meant: &Rescue) -> Option<&'r Rescue> {
-    let home = |rescue: &Rescue| rescue.teammate.seat.as_ref().map(|seat| seat.home);
+    let home = |rescue: &Rescue| {
+        rescue
+            .teammate
+            .multi_repo
+            .as_ref()
+            .map(|multi_repo| multi_repo.home)
+    };
     rescues
         .iter()
         .filter(|rescue| {
@@ -112,15 +118,15 @@ fn counterpart<'r>(rescues: &'r [Rescue], meant: &Rescue) -> Option<&'r Rescue> 
 
 impl Restored {
     /// Makes one row for each teammate.
-    pub(super) fn all_of(comebacks: &[Comeback]) -> Vec<Restored> {
+    pub(super) fn all_of(restore_plans: &[RestorePlan]) -> Vec<Restored> {
         let mut rows = indexmap::IndexMap::new();
-        for Comeback {
+        for RestorePlan {
             repository,
             rescue,
             teammate,
             hints,
             ..
-        } in comebacks
+        } in restore_plans
         {
             let row = rows.entry(&teammate.name).or_insert_with(|| Restored {
                 identity: teammate.into(),

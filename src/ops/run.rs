@@ -9,7 +9,7 @@ use crate::agents::record::Starter;
 use crate::agents::tmux::{self, PaneId, Terminal};
 use crate::agents::{AgentRecord, command, fence};
 use crate::error::Result;
-use crate::hosts::{Attendance, Host};
+use crate::hosts::{Host, RunMode};
 use crate::names::Name;
 use crate::problem::AgentProblem;
 use crate::store::Phase;
@@ -62,7 +62,7 @@ pub fn exec(team: &Team, name: &Name, job: &Job) -> Result<io::Error> {
         }
         return Ok(session::replace_with(&mut command));
     };
-    let attendance = Attendance::Interactive;
+    let attendance = RunMode::Interactive;
     let mut command =
         command::for_host(repository, &state, teammate, host, attendance, job.command)?;
     fence_agent(

@@ -13,7 +13,7 @@ use crate::agents::record::{Stage, Starter};
 use crate::agents::tmux::PaneId;
 use crate::agents::{self, AgentRecord, Ending};
 use crate::error::{Kind, Result};
-use crate::hosts::{Attendance, Turn};
+use crate::hosts::{RunMode, Turn};
 use crate::integrate::RepoStatus;
 use crate::ops::sync;
 use crate::ownership::Mode;
@@ -69,7 +69,7 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
         teammate,
         git_dir: &git_dir,
         attendance,
-        adopts_orphans: attendance == Attendance::Headless && orphans::adopt(),
+        adopts_orphans: attendance == RunMode::Headless && orphans::adopt(),
         log,
     };
     if let Some(why) = supervisor
@@ -99,12 +99,12 @@ pub fn supervise(team: &Team, log: fn(&str)) -> Result<u8> {
 }
 
 /// Makes this process the run's supervisor. Only one can succeed, so only one agent starts.
-fn take_over(git_dir: &WorktreeGitDir, teammate: &Teammate) -> Result<Attendance> {
+fn take_over(git_dir: &WorktreeGitDir, teammate: &Teammate) -> Result<RunMode> {
     let this_process = Process::own()?;
     let attendance = AgentRecord::read(git_dir)?.attendance;
     let pane = match attendance {
-        Attendance::Interactive => PaneId::claim_own(teammate),
-        Attendance::Headless => None,
+        RunMode::Interactive => PaneId::claim_own(teammate),
+        RunMode::Headless => None,
     };
     AgentRecord::update(git_dir, |record| {
         if record.run.stage != Stage::Requested {
@@ -112,7 +112,7 @@ fn take_over(git_dir: &WorktreeGitDir, teammate: &Teammate) -> Result<Attendance
         }
         record.run.starter = Starter::Supervisor(this_process);
         record.run.pane = pane;
-        let must_wait = attendance == Attendance::Headless
+        let must_wait = attendance == RunMode::Headless
             && !teammate.after.is_empty()
             && record.first_tip.is_none();
         record.advance(if must_wait {
@@ -129,7 +129,7 @@ fn take_over(git_dir: &WorktreeGitDir, teammate: &Teammate) -> Result<Attendance
 fn end_or_go_on(record: &mut AgentRecord, ending: Ending, why: Option<String>) -> bool {
     let was_cut_short = matches!(ending, Ending::Failed | Ending::Stopped) && record.done.is_none();
     // Someone who closes a host in its pane does not want it back.
-    let was_closed = record.attendance == Attendance::Interactive && record.host.is_some();
+    let was_closed = record.attendance == RunMode::Interactive && record.host.is_some();
     let goes_on =
         !was_cut_short && !was_closed && !is_to_stop(record) && record.inbox.calls_for_a_run();
     if goes_on {
@@ -148,7 +148,7 @@ fn is_to_stop(record: &AgentRecord) -> bool {
 fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<RunEnd> {
     let failed = |why: String| Some(RunEnd::failed(why));
     let turn = record.turn().map(|(turn, _)| turn);
-    let is_in_pane = record.attendance == Attendance::Interactive;
+    let is_in_pane = record.attendance == RunMode::Interactive;
     match (record.run.requested_ending, turn, &exit.failure) {
         (Some(Ending::Stopped), ..) => Some(RunEnd::plain(Ending::Stopped)),
         (_, Some(Turn::Failed(cause)), _) if is_in_pane => failed(agents::ended_at_error(&cause)),
@@ -166,7 +166,7 @@ struct Supervisor<'a> {
     state: &'a State,
     teammate: &'a Teammate,
     git_dir: &'a WorktreeGitDir,
-    attendance: Attendance,
+    attendance: RunMode,
     adopts_orphans: bool,
     log: fn(&str),
 }
@@ -208,7 +208,7 @@ impl Supervisor<'_> {
             }
         }
         let has_made_nothing =
-            self.attendance == Attendance::Headless && !self.has_made_anything(&record)?;
+            self.attendance == RunMode::Headless && !self.has_made_anything(&record)?;
         let was_denied = record.account.all_denied().next().is_some();
         if record.done.is_some() || !record.must_say_done() {
             let ending = if has_made_nothing {

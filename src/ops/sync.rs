@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Identity, Outcome};
-use crate::checkout::home::{self, Due};
+use crate::checkout::home::{self, SetupTiming};
 use crate::checkout::{Leads, commit_guard};
 use crate::error::{Error, Result};
 use crate::git::Oid;
@@ -133,7 +133,7 @@ pub fn sync(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
     for (member, entry) in members.iter().zip(&entries) {
         if entry.synced && effect == Effect::Apply {
             let first = member.worktrees[0];
-            errors.extend(home::set_up(first.repository, first.teammate, Due::Once).err());
+            errors.extend(home::set_up(first.repository, first.teammate, SetupTiming::Once).err());
         }
     }
     let report = Report {

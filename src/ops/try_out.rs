@@ -18,7 +18,7 @@ use crate::paths::DiskPath;
 use crate::place::TeamPath;
 use crate::problem::{Occasion, TrialProblem};
 use crate::safety::recover;
-use crate::shipping::{self, BuiltLane, Grouping, ShipRequest, Unit, blame};
+use crate::shipping::{self, BuiltTarget, Grouping, ShipRequest, Unit, blame};
 use crate::store::Teammate;
 use crate::system::processes::Callers;
 use crate::system::{child, disk, interrupt};
@@ -120,7 +120,7 @@ impl<'s> Candidates<'s> {
         let unit = self.plan(names)?;
         report.describe(&unit);
         let built = shipping::build(self.team_status, unit, None)?;
-        let setting = built.trial_of(&built.lanes.iter().collect::<Vec<_>>())?;
+        let setting = built.trial_of(&built.targets.iter().collect::<Vec<_>>())?;
         let mut trial = Trial::open(&setting, self.model)?;
         trial.switch_to(&setting)?;
         report.path = Some(trial.folder().into());
@@ -132,12 +132,13 @@ impl Report {
     fn describe(&mut self, unit: &Unit) {
         let mut teammates = IndexSet::new();
         self.regenerated.clear();
-        for lane in &unit.lanes {
-            let place = &lane.repo_status.repository.place;
+        for target_plan in &unit.targets {
+            let place = &target_plan.repo_status.repository.place;
             self.regenerated
-                .extend(place.paths(&lane.route.regenerate.paths()));
+                .extend(place.paths(&target_plan.route.regenerate.paths()));
             teammates.extend(
-                lane.route
+                target_plan
+                    .route
                     .steps
                     .iter()
                     .map(|step| step.teammate.name.clone()),
@@ -172,7 +173,7 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     let unit = candidates.plan(&names)?;
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
-        target: unit.lanes[0].route.target.clone(),
+        target: unit.targets[0].route.target.clone(),
         teammates: Vec::new(),
         regenerated: Vec::new(),
         left_out: uncommitted_work(&team_status, &names),
@@ -199,14 +200,14 @@ pub fn try_out(team: &Team, request: &Request, effect: Effect) -> Result<Outcome
     }
 
     let built = shipping::build(&team_status, unit, None)?;
-    let lanes: Vec<&BuiltLane> = built.lanes.iter().collect();
-    let setting = built.trial_of(&lanes)?;
+    let targets: Vec<&BuiltTarget> = built.targets.iter().collect();
+    let setting = built.trial_of(&targets)?;
     let mut trial = Trial::open(&setting, candidates.model)?;
     report.path = Some(trial.folder().into());
     let outcome = match script {
         Some(script) if request.command.is_empty() => {
             let outcome =
-                shipping::run_and_record(&mut trial, &setting, &lanes, script, Occasion::Try);
+                shipping::run_and_record(&mut trial, &setting, &targets, script, Occasion::Try);
             report.passed = Some(outcome.is_ok());
             outcome
         }

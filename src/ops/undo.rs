@@ -21,10 +21,10 @@ use crate::safety::branch::{Moved, checkout_to_move};
 use crate::safety::operation::{restore_rights, take_back};
 use crate::safety::recover;
 use crate::safety::rescue::{Rescue, RescueKind};
-use crate::safety::{handover, joint};
+use crate::safety::{handover, multi_repo_move};
 use crate::store::{JointMove, Operation, State, TargetMove, log};
 use crate::team::{Effect, InRepository, RepoId, Repository, Snapshot, Team};
-use crate::team_plan::{self, Comeback};
+use crate::team_plan::{self, RestorePlan};
 use crate::text;
 
 /// What `undo` took back.
@@ -74,27 +74,27 @@ pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Re
             );
         }
     }
-    let (mut comebacks, mut errors) = foresee_comebacks(&plans);
+    let (mut restore_plans, mut errors) = plan_restores(&plans);
     let mut also_kept = Vec::new();
     if effect == Effect::Apply {
         also_kept = move_all_back(team, &plans)?;
-        let rescues: Vec<_> = comebacks
+        let rescues: Vec<_> = restore_plans
             .iter()
-            .map(|comeback| (comeback.repository, comeback.rescue))
+            .map(|restore_plan| (restore_plan.repository, restore_plan.rescue))
             .collect();
-        comebacks = team_plan::bring_back(team, &rescues)?;
+        restore_plans = team_plan::bring_back(team, &rescues)?;
         for plan in &plans {
             for revert in &plan.reverts {
                 errors.extend(revert.hand_back().in_repository(plan.repository)?);
             }
-            plan.finish(&comebacks)?;
+            plan.finish(&restore_plans)?;
         }
     }
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         moved_back: Vec::new(),
         reverted: Vec::new(),
-        teammates: Restored::all_of(&comebacks),
+        teammates: Restored::all_of(&restore_plans),
         put_back: Vec::new(),
         also_kept,
         affected: Vec::new(),
@@ -107,13 +107,13 @@ pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Re
 
 /// Returns the teammates that can come back, and why each of the others cannot. A teammate whose
 /// place has been taken in any repository stays in its rescues, and does not hold up the rest.
-fn foresee_comebacks<'p>(plans: &'p [UndoPlan]) -> (Vec<Comeback<'p>>, Vec<Error>) {
-    let (mut comebacks, mut staying, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+fn plan_restores<'p>(plans: &'p [UndoPlan]) -> (Vec<RestorePlan<'p>>, Vec<Error>) {
+    let (mut restore_plans, mut staying, mut errors) = (Vec::new(), Vec::new(), Vec::new());
     for plan in plans {
         for rescue in &plan.rescues {
             let name = &rescue.teammate.name;
-            match Comeback::foresee(plan.repository, plan.state, rescue) {
-                Ok(comeback) => comebacks.push(comeback),
+            match RestorePlan::foresee(plan.repository, plan.state, rescue) {
+                Ok(restore_plan) => restore_plans.push(restore_plan),
                 Err(error) => {
                     staying.push(name);
                     let error = error.within(format!("{name} is not restored"));
@@ -122,8 +122,8 @@ fn foresee_comebacks<'p>(plans: &'p [UndoPlan]) -> (Vec<Comeback<'p>>, Vec<Error
             }
         }
     }
-    comebacks.retain(|comeback| !staying.contains(&&comeback.teammate.name));
-    (comebacks, errors)
+    restore_plans.retain(|restore_plan| !staying.contains(&&restore_plan.teammate.name));
+    (restore_plans, errors)
 }
 
 /// Puts the lead's changes and the targets back. It lists the changes that a teammate keeps too.
@@ -138,14 +138,14 @@ fn move_all_back(team: &Team, plans: &[UndoPlan]) -> Result<Vec<TeamPath>> {
             .collect(),
     });
     if let Some(record) = &record {
-        joint::begin(team.first(), record)?;
+        multi_repo_move::begin(team.first(), record)?;
     }
     let mut also_kept = Vec::new();
     for plan in plans {
         also_kept.extend(plan.move_back().in_repository(plan.repository)?);
     }
     if let Some(record) = &record {
-        joint::end(team.first(), record)?;
+        multi_repo_move::end(team.first(), record)?;
     }
     Ok(also_kept)
 }
@@ -285,7 +285,7 @@ impl<'a> UndoPlan<'a> {
     }
 
     /// Takes the operation out of the state, with what it did to the teammates' rights.
-    fn finish(&self, comebacks: &[Comeback]) -> Result<()> {
+    fn finish(&self, restore_plans: &[RestorePlan]) -> Result<()> {
         self.repository.store.update(|state| {
             state
                 .operations
@@ -303,10 +303,12 @@ impl<'a> UndoPlan<'a> {
         for revert in &self.reverts {
             done.push(format!("{} reverted", revert.landed.to.short()));
         }
-        let restored = comebacks
+        let restored = restore_plans
             .iter()
-            .filter(|comeback| comeback.repository.id == self.repository.id);
-        done.extend(restored.map(|comeback| format!("{} restored", comeback.teammate.name)));
+            .filter(|restore_plan| restore_plan.repository.id == self.repository.id);
+        done.extend(
+            restored.map(|restore_plan| format!("{} restored", restore_plan.teammate.name)),
+        );
         self.repository
             .log(self.state, log::Kind::Undo, text::list(done));
         Ok(())

@@ -41,7 +41,7 @@ pub enum StartProblem<'a> {
     },
     NameTaken {
         name: &'a Name,
-        twin: &'a Name,
+        existing: &'a Name,
     },
     NameInAnotherTeam {
         name: &'a Name,
@@ -198,8 +198,8 @@ impl StartProblem<'_> {
                 Error::usage(format!("`root` is {root}, inside the lead checkout"))
                     .hint("Choose a folder outside it, or one that git ignores.")
             }
-            StartProblem::NameTaken { name, twin } => Error::usage(format!(
-                "the name {name} is taken: there is a teammate {twin}"
+            StartProblem::NameTaken { name, existing } => Error::usage(format!(
+                "the name {name} is taken: there is a teammate {existing}"
             ))
             .hint("Spell it the same way, or choose a name that differs in more than case."),
             StartProblem::NameInAnotherTeam { name, team, lead } => {

@@ -9,7 +9,7 @@ use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
-use crate::tools::versions::Setback;
+use crate::tools::versions::LostVersion;
 use crate::{command, text};
 
 /// Why `verify` was run.
@@ -54,7 +54,7 @@ pub enum TrialProblem<'a> {
         git: Command,
         target: String,
         path: &'a RepoPath,
-        lost: Vec<Setback>,
+        lost: Vec<LostVersion>,
     },
     /// A branch that is to be pushed has files that these commands would change.
     NotRegenerated {
@@ -161,12 +161,12 @@ impl TrialProblem<'_> {
                 path,
                 lost,
             } => {
-                let describe = |setback: &Setback| {
-                    let Setback {
+                let describe = |lost_version: &LostVersion| {
+                    let LostVersion {
                         package,
                         wanted,
                         found,
-                    } = setback;
+                    } = lost_version;
                     text::printable(format!("{package} from {wanted} back to {found}").as_bytes())
                 };
                 let message = format!(

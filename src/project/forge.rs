@@ -11,7 +11,7 @@ use crate::git::{RemoteBranch, Repo};
 use crate::names::Branch;
 
 /// How a pull request is opened on one kind of forge.
-struct Opener {
+struct PullRequestCommand {
     kind: ForgeKind,
     /// Files and folders that only such a forge reads.
     files: &'static [&'static str],
@@ -23,18 +23,18 @@ struct Opener {
 ///
 /// None of the commands has `--fill`. With it, `glab` pushes the worktree's own branch, and `gh`
 /// needs a local branch, which `push --together` does not make.
-const OPENERS: [Opener; 3] = [
-    Opener {
+const OPENERS: [PullRequestCommand; 3] = [
+    PullRequestCommand {
         kind: ForgeKind::Gitea,
         files: &[".gitea", ".forgejo"],
         command: r#"tea pulls create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH" --description"#,
     },
-    Opener {
+    PullRequestCommand {
         kind: ForgeKind::GitLab,
         files: &[".gitlab", ".gitlab-ci.yml"],
         command: r#"glab mr create --yes -s "$TEAMTREE_BRANCH" -b "$TEAMTREE_BASE_BRANCH" --description"#,
     },
-    Opener {
+    PullRequestCommand {
         kind: ForgeKind::GitHub,
         files: &[".github"],
         command: r#"gh pr create --head "$TEAMTREE_HEAD" --base "$TEAMTREE_BASE_BRANCH" --body"#,
@@ -65,7 +65,7 @@ pub fn suggest(repo: &Repo, project: &Project, branch: &Branch) -> Result<Option
     }))
 }
 
-fn opener_for(host: &str, project: &Project) -> Option<&'static Opener> {
+fn opener_for(host: &str, project: &Project) -> Option<&'static PullRequestCommand> {
     let is_tracked = |path: &&str| project.has(path) || !project.files_in(path).is_empty();
     let kind = kind_of_host(host);
     OPENERS.iter().find(|opener| match kind {

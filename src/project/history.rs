@@ -95,8 +95,12 @@ impl History {
     }
 
     /// Counts, for each file or unowned top folder, whose files have changed together with it.
-    fn habits<'a>(&self, project: &Project, policy: &Policy<'a>) -> BTreeMap<String, Habit<'a>> {
-        let mut habits: BTreeMap<String, Habit> = BTreeMap::new();
+    fn habits<'a>(
+        &self,
+        project: &Project,
+        policy: &Policy<'a>,
+    ) -> BTreeMap<String, ChangeHistory<'a>> {
+        let mut habits: BTreeMap<String, ChangeHistory> = BTreeMap::new();
         for files in self.informative_commits() {
             let held: Vec<_> = files
                 .iter()
@@ -131,7 +135,7 @@ impl History {
 
 /// How one file or folder has changed.
 #[derive(Default)]
-struct Habit<'a> {
+struct ChangeHistory<'a> {
     is_owned: bool,
     commits: usize,
     /// How many of them have also changed the files of other teammates, and whose.

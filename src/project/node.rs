@@ -20,7 +20,7 @@ const DEEPEST_CALL: usize = 4;
 
 /// Whether a script comes to an end. The later variants are the worse.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Ends {
+enum Termination {
     ByItself,
     InCi,
     /// Angular's tests end only if they are told not to watch.
@@ -37,10 +37,10 @@ pub fn test_command(project: &Project, folder: &str, manager: &str) -> Option<St
             _ => format!("{manager} run {name}"),
         };
         return Some(match ends {
-            Ends::InCi => format!("CI=true {run}"),
-            Ends::WithOption if manager == "npm" => format!("{run} -- --watch=false"),
-            Ends::WithOption => format!("{run} --watch=false"),
-            Ends::ByItself | Ends::Never => run,
+            Termination::InCi => format!("CI=true {run}"),
+            Termination::WithOption if manager == "npm" => format!("{run} -- --watch=false"),
+            Termination::WithOption => format!("{run} --watch=false"),
+            Termination::ByItself | Termination::Never => run,
         });
     }
     if manager == "bun" && project.has_any(folder, "*.test.ts *.test.js *.test.tsx *.spec.ts") {
@@ -55,7 +55,7 @@ fn test_members(project: &Project, manager: &str) -> Option<String> {
     let members = workspaces::members(project).into_iter();
     let endings = members.filter_map(|member| ending_of(&scripts(project, member), "test", 0));
     match (endings.max()?, manager) {
-        (Ends::WithOption | Ends::Never, _) => None,
+        (Termination::WithOption | Termination::Never, _) => None,
         (_, "npm") => Some("CI=true npm test --workspaces --if-present".into()),
         (_, "pnpm") => Some("CI=true pnpm --recursive test".into()),
         _ => None,
@@ -68,14 +68,14 @@ fn scripts(project: &Project, folder: &str) -> Value {
     manifest["scripts"].clone()
 }
 
-fn test_script(scripts: &Value) -> Option<(&'static str, Ends)> {
+fn test_script(scripts: &Value) -> Option<(&'static str, Termination)> {
     let candidates = TEST_SCRIPTS.into_iter();
     let mut existing = candidates.filter_map(|name| Some((name, ending_of(scripts, name, 0)?)));
-    existing.find(|(_, ends)| *ends != Ends::Never)
+    existing.find(|(_, ends)| *ends != Termination::Never)
 }
 
 /// Returns nothing for a script that is missing, or that only prints a message.
-fn ending_of(scripts: &Value, name: &str, depth: usize) -> Option<Ends> {
+fn ending_of(scripts: &Value, name: &str, depth: usize) -> Option<Termination> {
     let commands = shell::commands(scripts[name].as_str()?);
     let does_nothing = |words: &&Vec<String>| {
         let program = words.iter().find(|word| !word.is_empty());
@@ -93,16 +93,16 @@ fn ending_of(scripts: &Value, name: &str, depth: usize) -> Option<Ends> {
             None
         };
         if has(&NEVER_ENDS) && !has(&["false"]) {
-            Ends::Never
+            Termination::Never
         } else if has(&["ng"]) && !has(&["--watch=false", "--no-watch", "false"]) {
-            Ends::WithOption
+            Termination::WithOption
         } else if has(&ENDS_IN_CI) && !has(&["run", "--run"]) {
-            Ends::InCi
+            Termination::InCi
         } else {
             match of_called {
                 // The option would not reach the script that needs it.
-                Some(Ends::WithOption) => Ends::Never,
-                ends => ends.unwrap_or(Ends::ByItself),
+                Some(Termination::WithOption) => Termination::Never,
+                ends => ends.unwrap_or(Termination::ByItself),
             }
         }
     };

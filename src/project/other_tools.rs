@@ -39,7 +39,7 @@ const PLACEHOLDERS: [(&str, &str); 8] = [
 
 /// What another tool's file says, in teamtree's terms.
 #[derive(Default)]
-pub struct Takeover {
+pub struct ImportedSetup {
     pub file: &'static str,
     pub setup: Vec<String>,
     pub teardown: Vec<String>,
@@ -51,10 +51,10 @@ pub struct Takeover {
 }
 
 /// Takes the text of one tool's file, and returns nothing if it cannot be parsed.
-type Reader = fn(&str) -> Option<Takeover>;
+type Reader = fn(&str) -> Option<ImportedSetup>;
 
 /// Reads the first such file that says anything.
-pub fn find(project: &Project) -> Option<Takeover> {
+pub fn find(project: &Project) -> Option<ImportedSetup> {
     let readers: [(&str, Reader); 5] = [
         (".config/wt.toml", worktrunk),
         (".workmux.yaml", workmux),
@@ -67,7 +67,7 @@ pub fn find(project: &Project) -> Option<Takeover> {
         (".cursor/worktrees.json", cursor),
     ];
     readers.into_iter().find_map(|(file, read)| {
-        let found = Takeover {
+        let found = ImportedSetup {
             file,
             ..read(&project.read(file))?
         }
@@ -88,18 +88,18 @@ fn strings(value: &Value) -> Vec<String> {
     }
 }
 
-fn worktrunk(source: &str) -> Option<Takeover> {
+fn worktrunk(source: &str) -> Option<ImportedSetup> {
     let file: Value = toml::from_str(source).ok()?;
-    Some(Takeover {
+    Some(ImportedSetup {
         setup: [strings(&file["pre-start"]), strings(&file["post-create"])].concat(),
         teardown: [strings(&file["pre-remove"]), strings(&file["post-remove"])].concat(),
         verify: strings(&file["pre-merge"]),
         left_out: strings(&file["post-start"]),
-        ..Takeover::default()
+        ..ImportedSetup::default()
     })
 }
 
-fn workmux(source: &str) -> Option<Takeover> {
+fn workmux(source: &str) -> Option<ImportedSetup> {
     let file: Value = serde_norway::from_str(source).ok()?;
     let own = |list: &Value| {
         let mut items = strings(list);
@@ -109,7 +109,7 @@ fn workmux(source: &str) -> Option<Takeover> {
     // A link to the lead's file would let one teammate change it for all, so each gets a copy.
     let mut files = own(&file["files"]);
     files.retain(|path| !path.contains("node_modules"));
-    Some(Takeover {
+    Some(ImportedSetup {
         setup: own(&file["post_create"]),
         teardown: own(&file["pre_remove"]),
         verify: own(&file["pre_merge"]),
@@ -117,19 +117,19 @@ fn workmux(source: &str) -> Option<Takeover> {
             .iter()
             .map(|path| format!("/{}", path.trim_start_matches("./")))
             .collect(),
-        ..Takeover::default()
+        ..ImportedSetup::default()
     })
 }
 
-fn conductor(file: Value) -> Option<Takeover> {
-    Some(Takeover {
+fn conductor(file: Value) -> Option<ImportedSetup> {
+    Some(ImportedSetup {
         setup: strings(&file["scripts"]["setup"]),
         teardown: strings(&file["scripts"]["archive"]),
-        ..Takeover::default()
+        ..ImportedSetup::default()
     })
 }
 
-fn cursor(source: &str) -> Option<Takeover> {
+fn cursor(source: &str) -> Option<ImportedSetup> {
     let file: Value = serde_json::from_str(source).ok()?;
     let setup = match file
         .get("setup-worktree-unix")
@@ -146,13 +146,13 @@ fn cursor(source: &str) -> Option<Takeover> {
             steps
         }
     };
-    Some(Takeover {
+    Some(ImportedSetup {
         setup,
-        ..Takeover::default()
+        ..ImportedSetup::default()
     })
 }
 
-impl Takeover {
+impl ImportedSetup {
     /// Tells whether a step of `setup` does the job of this command, as `npm ci` does that of `npm install`.
     pub fn installs_in_place_of(&self, install: &str) -> bool {
         let program = install.split(' ').next();
@@ -164,7 +164,7 @@ impl Takeover {
         })
     }
 
-    fn translated(mut self, project: &Project) -> Takeover {
+    fn translated(mut self, project: &Project) -> ImportedSetup {
         for steps in [&mut self.setup, &mut self.teardown, &mut self.verify] {
             let mut translated = Vec::new();
             for step in steps.iter().flat_map(|step| split_steps(step)) {

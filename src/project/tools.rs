@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::database::{self, SharedDatabase};
 use super::files::{Project, join, last_segment, parent};
-use super::other_tools::{self, Takeover};
+use super::other_tools::{self, ImportedSetup};
 use super::{node, python};
 use crate::shell::{self, run_in};
 use crate::system::disk;
@@ -64,8 +64,8 @@ impl Tools {
             "just",
             &(project.read("justfile") + &project.read("Justfile")),
         );
-        if let Some(takeover) = other_tools::find(project) {
-            tools.take_over(takeover);
+        if let Some(imported) = other_tools::find(project) {
+            tools.take_over(imported);
         }
         if let Some(any_project) = tools::named("any-project") {
             tools.allow.extend(any_project.allow.clone());
@@ -173,20 +173,20 @@ impl Tools {
         }
     }
 
-    fn take_over(&mut self, takeover: Takeover) {
-        let file = takeover.file;
+    fn take_over(&mut self, imported: ImportedSetup) {
+        let file = imported.file;
         self.setup
-            .retain(|install| !takeover.installs_in_place_of(install));
+            .retain(|install| !imported.installs_in_place_of(install));
         // Their checks may be a linter alone, so the project's tests stay.
-        let mut checks = takeover.verify;
+        let mut checks = imported.verify;
         checks.retain(|check| !self.verify.contains(check));
         self.verify.extend(checks);
-        self.setup.extend(takeover.setup);
-        self.teardown.extend(takeover.teardown);
-        self.copy.extend(takeover.copy);
+        self.setup.extend(imported.setup);
+        self.teardown.extend(imported.teardown);
+        self.copy.extend(imported.copy);
         self.advice
             .push(format!("The set-up in {file} has been taken over."));
-        for step in takeover.left_out {
+        for step in imported.left_out {
             self.advice.push(format!(
                 "`{step}` is left out, since it works only in that tool, or runs in the background."
             ));

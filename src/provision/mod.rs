@@ -17,7 +17,7 @@ mod set_up;
 use std::time::SystemTime;
 
 use crate::carry::{CarryPlan, Delivery};
-use crate::checkout::home::{self, Due};
+use crate::checkout::home::{self, SetupTiming};
 use crate::checkout::{self, Lead, commit_guard, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Location, Oid, RemoteBranch};
@@ -39,7 +39,7 @@ pub struct WorktreeSpec<'a> {
     /// Whether its own `setup` is to run, if it has one.
     pub runs_setup: bool,
     /// When the `setup` of the plain folder that it looks after is to run, if at all.
-    pub folder_setup: Option<Due<'a>>,
+    pub folder_setup: Option<SetupTiming<'a>>,
     /// The rescue whose files go on top.
     pub overlay: Option<&'a Rescue>,
 }
@@ -204,7 +204,7 @@ fn roll_back(
         let removed = if may_hold_work {
             tear_down_and_remove(spec)
         } else {
-            safety::scrap(spec.repository, &spec.worktree)
+            safety::remove_unused(spec.repository, &spec.worktree)
         };
         rollback = rollback.or(removed.err());
     }

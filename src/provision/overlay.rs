@@ -17,7 +17,7 @@ use crate::system::interrupt;
 use crate::team::{InRepository, Repository};
 
 /// The files that had been set aside with one rescue, and that its worktree has again.
-pub(super) struct Lent<'a> {
+pub(super) struct RestoredSetAside<'a> {
     repository: &'a Repository,
     rescue: &'a Rescue,
     paths: Vec<RepoPath>,
@@ -26,7 +26,7 @@ pub(super) struct Lent<'a> {
 pub(super) fn lay_rescues_over<'a>(
     specs: &[WorktreeSpec<'a>],
     started: SystemTime,
-) -> Result<Vec<Lent<'a>>> {
+) -> Result<Vec<RestoredSetAside<'a>>> {
     let mut restored = Vec::new();
     for spec in specs {
         if let (Some(rescue), Source::New { commit, .. }) = (spec.overlay, &spec.source) {
@@ -36,7 +36,7 @@ pub(super) fn lay_rescues_over<'a>(
     let lay_over = |(spec, rescue, commit): (&WorktreeSpec<'a>, &'a Rescue, Oid)| {
         let repository = spec.repository;
         let paths = put_files_back(repository, rescue, &spec.worktree, commit, started);
-        Ok(Lent {
+        Ok(RestoredSetAside {
             repository,
             rescue,
             paths: paths.in_repository(repository)?,
@@ -46,7 +46,7 @@ pub(super) fn lay_rescues_over<'a>(
 }
 
 /// Deletes the set-aside files that the worktrees have again. A failure only wastes room for some days.
-pub(super) fn forget_set_aside(all: Vec<Lent>) {
+pub(super) fn forget_set_aside(all: Vec<RestoredSetAside>) {
     for lent in all {
         let _ = set_aside::forget(&lent.repository.store, &lent.rescue.id, &lent.paths);
     }

@@ -45,7 +45,7 @@ fn has_setup(spec: &WorktreeSpec) -> bool {
 fn mark_as_setting_up(repository: &Repository, specs: &[WorktreeSpec]) -> Result<()> {
     let new = specs_in(specs, repository).filter(|spec| spec.is_new());
     // The worktrees of one home stay or go together, so each waits for the others' `setup`.
-    let has_to_wait = |spec: &WorktreeSpec| has_setup(spec) || spec.worktree.seat.is_some();
+    let has_to_wait = |spec: &WorktreeSpec| has_setup(spec) || spec.worktree.multi_repo.is_some();
     if !new.clone().any(has_to_wait) {
         return Ok(());
     }

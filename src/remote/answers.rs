@@ -195,12 +195,10 @@ impl Recorder<'_> {
             }
         } else if self.fetch_head(teammate, &info)? {
             // A pull request that was merged into another, or just after the fetch, is not on the target yet.
-            match info
-                .merge_commit
-                .filter(|_| info.state == PullRequestState::Merged)
-            {
+            match info.merge_commit {
                 Some(merge)
-                    if repo.has_commit(merge)?
+                    if info.state == PullRequestState::Merged
+                        && repo.has_commit(merge)?
                         && history.merger.holds(history.target_of(teammate)?, merge)? =>
                 {
                     history.note_merge(teammate, pull_request, info.head, merge)?;
@@ -226,11 +224,10 @@ impl Recorder<'_> {
 
     fn keep(&self, pull_request: &mut PullRequest, mut info: PullRequestInfo) {
         for check in &mut info.checks {
-            let summary = check
-                .summary
-                .take()
-                .filter(|_| check.state == CheckState::Failed);
-            check.summary = summary.map(|summary| text::shorten(&summary, FEEDBACK_BYTES));
+            check.summary = match (&check.summary, check.state) {
+                (Some(summary), CheckState::Failed) => Some(text::shorten(summary, FEEDBACK_BYTES)),
+                _ => None,
+            };
         }
         pull_request.pull = Some(PullRequestRef {
             number: info.number,

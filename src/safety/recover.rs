@@ -5,7 +5,7 @@
 //! one's place, so that no third command does the same, and completes the removal.
 
 use super::queue::{self, TargetLock};
-use super::{branch, joint};
+use super::{branch, multi_repo_move};
 use crate::checkout::{spares, worktree_config};
 use crate::error::{Error, Result};
 use crate::names::{Branch, Id};
@@ -39,7 +39,7 @@ pub fn begin(team: &Team, effect: Effect) -> Result<(Option<TargetLock>, Snapsho
     }
     let mut snapshot = recover_all(team, effect)?;
     if lock.is_some() && !snapshot.first().joint_moves.is_empty() && team.repositories().is_ok() {
-        joint::settle(team)?;
+        multi_repo_move::settle(team)?;
         snapshot = team.read()?;
     }
     Ok((lock, snapshot))
@@ -166,7 +166,7 @@ fn take_over(repository: &Repository, found: &Worktree) -> Result<()> {
 pub fn abandon(repository: &Repository, worktree: &Worktree) -> Result<()> {
     let state = repository.store.read()?;
     let Some(teammate) = state.by_id(worktree.id) else {
-        return safety::scrap(repository, worktree);
+        return safety::remove_unused(repository, worktree);
     };
     for status in safety::look(repository, &[teammate], Callers::Count)? {
         let clearance = status.clear(repository, &state, Intent::Abandon)?;

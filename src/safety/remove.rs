@@ -18,7 +18,7 @@ use super::clearance::{Clearance, head_of};
 use super::rescue::Rescue;
 use super::sorting::{self, Files};
 use crate::carry::exclude;
-use crate::checkout::spares::{self, Leaving, User};
+use crate::checkout::spares::{self, RemovedWorktree, User};
 use crate::checkout::{self, home};
 use crate::error::{Error, Result, cannot};
 use crate::git::{BranchUse, Oid, RefChange, first_index};
@@ -355,7 +355,7 @@ fn keep_as_spare(
     if user.limit(settings) == 0 {
         return Ok(());
     }
-    let leaving = Leaving {
+    let leaving = RemovedWorktree {
         worktree: teammate,
         user,
         head,

@@ -2,7 +2,7 @@
 
 use super::combined_branch::CombinedPushPlan;
 use super::plan::{Destination, combine};
-use super::{Lane, Pushed, Unit};
+use super::{Pushed, TargetPlan, Unit};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::integrate::{LandingCommits, RepoStatus, Route, TeamStatus, build_and_audit};
@@ -13,21 +13,21 @@ use crate::trial::TrialSetting;
 /// A unit with its commits. Nothing has moved yet.
 pub struct Built<'s> {
     /// They are in the order of the repositories.
-    pub lanes: Vec<BuiltLane<'s>>,
+    pub targets: Vec<BuiltTarget<'s>>,
     pub(super) up_to_date: Vec<Pushed>,
     /// Why the work of a repository that ships nothing cannot be put beside the rest.
     pub(super) cannot_be_tried: Option<Error>,
     pub(super) setting: TrialSetting<'s>,
 }
 
-/// A lane with its commits.
-pub struct BuiltLane<'s> {
+/// The plan for one target, with its commits.
+pub struct BuiltTarget<'s> {
     pub repo_status: &'s RepoStatus<'s>,
     pub route: Route,
     pub(super) payload: Payload<'s>,
 }
 
-/// What a lane delivers.
+/// What a target gets.
 pub(super) enum Payload<'s> {
     Landing(LandingCommits),
     /// The teammate's branch goes as it is.
@@ -39,7 +39,7 @@ pub(super) enum Payload<'s> {
         work: Oid,
         tip: Oid,
     },
-    /// The lane is only there for `verify` or `try` to see.
+    /// The target is only there for `verify` or `try` to see.
     Nothing,
 }
 
@@ -50,59 +50,65 @@ pub fn build<'s>(
     message: Option<&str>,
 ) -> Result<Built<'s>> {
     unit.check()?;
-    let LanesBeside {
-        lanes: beside,
+    let UnchangedRepositories {
+        targets: beside,
         cannot_be_tried,
-    } = lanes_beside(team_status, &unit)?;
-    let mut lanes = unit.lanes;
-    lanes.extend(beside);
-    lanes.sort_by_key(|lane| lane.repo_status.repository.id);
+    } = unchanged_repositories(team_status, &unit)?;
+    let mut targets = unit.targets;
+    targets.extend(beside);
+    targets.sort_by_key(|target_plan| target_plan.repo_status.repository.id);
 
     // `[regenerate]` in one repository may read the others.
     let mut setting = TrialSetting::new(team_status.team);
-    for lane in &lanes {
-        setting = setting.with(lane.repo_status.repository, lane.route.merged);
+    for target_plan in &targets {
+        setting = setting.with(target_plan.repo_status.repository, target_plan.route.merged);
     }
     let mut built = Vec::new();
-    for lane in lanes {
-        let repository = lane.repo_status.repository;
-        built.push(build_lane(lane, &setting, message).in_repository(repository)?);
+    for target_plan in targets {
+        let repository = target_plan.repo_status.repository;
+        built.push(build_target(target_plan, &setting, message).in_repository(repository)?);
     }
     Ok(Built {
-        lanes: built,
+        targets: built,
         up_to_date: unit.up_to_date,
         cannot_be_tried,
         setting,
     })
 }
 
-/// The lanes of the repositories in which a unit ships nothing.
+/// The targets of the repositories in which a unit ships nothing.
 #[derive(Default)]
-struct LanesBeside<'s> {
-    lanes: Vec<Lane<'s>>,
+struct UnchangedRepositories<'s> {
+    targets: Vec<TargetPlan<'s>>,
     /// See [`Built::cannot_be_tried`].
     cannot_be_tried: Option<Error>,
 }
 
-/// Makes a lane for each repository in which the unit ships nothing, since `verify` needs them all.
+/// Adds the target of each repository in which the unit ships nothing, since `verify` needs them all.
 /// Beside a landing, such a repository has its target. Beside a push, it has the same teammates' work.
-fn lanes_beside<'s>(team_status: &'s TeamStatus<'s>, unit: &Unit<'s>) -> Result<LanesBeside<'s>> {
-    let has_lane = |repo_status: &&RepoStatus| {
+fn unchanged_repositories<'s>(
+    team_status: &'s TeamStatus<'s>,
+    unit: &Unit<'s>,
+) -> Result<UnchangedRepositories<'s>> {
+    let has_target = |repo_status: &&RepoStatus| {
         let id = repo_status.repository.id;
-        unit.lanes
+        unit.targets
             .iter()
-            .any(|lane| lane.repo_status.repository.id == id)
+            .any(|target_plan| target_plan.repo_status.repository.id == id)
     };
     let idle: Vec<&RepoStatus> = team_status
         .repo_statuses
         .iter()
-        .filter(|repo_status| !has_lane(repo_status))
+        .filter(|repo_status| !has_target(repo_status))
         .collect();
-    let mut beside = LanesBeside::default();
-    if unit.lanes.is_empty() || idle.is_empty() {
+    let mut beside = UnchangedRepositories::default();
+    if unit.targets.is_empty() || idle.is_empty() {
         return Ok(beside);
     }
-    let is_push = unit.lanes.iter().any(|lane| lane.push().is_some());
+    let is_push = unit
+        .targets
+        .iter()
+        .any(|target_plan| target_plan.push().is_some());
     let names: Vec<Name> = if is_push {
         team_status.with_prerequisites(&unit.members)?
     } else {
@@ -110,7 +116,7 @@ fn lanes_beside<'s>(team_status: &'s TeamStatus<'s>, unit: &Unit<'s>) -> Result<
     };
     for repo_status in idle {
         match combine(repo_status, &unit.members, &names) {
-            Ok(lane) => beside.lanes.extend(lane),
+            Ok(target_plan) => beside.targets.extend(target_plan),
             Err(stop) if is_push => {
                 beside.cannot_be_tried = Some(stop.in_repository(repo_status.repository))
             }
@@ -121,16 +127,16 @@ fn lanes_beside<'s>(team_status: &'s TeamStatus<'s>, unit: &Unit<'s>) -> Result<
     Ok(beside)
 }
 
-fn build_lane<'s>(
-    lane: Lane<'s>,
+fn build_target<'s>(
+    target_plan: TargetPlan<'s>,
     setting: &TrialSetting,
     message: Option<&str>,
-) -> Result<BuiltLane<'s>> {
-    let Lane {
+) -> Result<BuiltTarget<'s>> {
+    let TargetPlan {
         repo_status,
         route,
         destination,
-    } = lane;
+    } = target_plan;
     let payload = match destination {
         Destination::Target => {
             Payload::Landing(build_and_audit(repo_status, setting, &route, message)?)
@@ -154,7 +160,7 @@ fn build_lane<'s>(
         }
         Destination::Nowhere => Payload::Nothing,
     };
-    Ok(BuiltLane {
+    Ok(BuiltTarget {
         repo_status,
         route,
         payload,
@@ -162,17 +168,17 @@ fn build_lane<'s>(
 }
 
 impl<'s> Built<'s> {
-    /// Returns what a trial of these lanes is to have.
-    pub fn trial_of(&self, lanes: &[&BuiltLane]) -> Result<TrialSetting<'s>> {
+    /// Returns what a trial of these targets is to have.
+    pub fn trial_of(&self, targets: &[&BuiltTarget]) -> Result<TrialSetting<'s>> {
         let mut setting = self.setting.clone();
-        for lane in lanes {
-            let repository = lane.repo_status.repository;
-            let result = match &lane.payload {
+        for target_plan in targets {
+            let repository = target_plan.repo_status.repository;
+            let result = match &target_plan.payload {
                 Payload::Landing(commits) => commits.tip,
                 Payload::CombinedBranch { tip, .. } => *tip,
-                Payload::OwnBranch(_) | Payload::Nothing => lane
+                Payload::OwnBranch(_) | Payload::Nothing => target_plan
                     .route
-                    .throwaway_result(lane.repo_status, &self.setting)
+                    .throwaway_result(target_plan.repo_status, &self.setting)
                     .in_repository(repository)?,
             };
             setting = setting.with(repository, result);

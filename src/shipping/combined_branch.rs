@@ -12,9 +12,9 @@ use indexmap::IndexSet;
 use super::plan::{Destination, teammates_named};
 use super::push::PushRecord;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
-use super::{Lane, Pushed, ShipRequest, Unit};
+use super::{Pushed, ShipRequest, TargetPlan, Unit};
 use crate::error::Result;
-use crate::git::{Oid, Stale};
+use crate::git::{Oid, ToRegenerate};
 use crate::integrate::{
     self, LandingPlan, LandingStep, RepoStatus, Route, TeamStatus, audit, restack,
 };
@@ -57,7 +57,7 @@ pub(super) fn plan<'s>(
         selected.retain(|teammate| teammate.ships_by_push());
         if !selected.is_empty()
             && let Err(stop) =
-                CombinedPushPlan::new(repo_status, asked, selected).add_lane(request, unit)
+                CombinedPushPlan::new(repo_status, asked, selected).add_target(request, unit)
         {
             unit.block(repo_status, [stop]);
         }
@@ -125,7 +125,7 @@ impl<'s> CombinedPushPlan<'s> {
         self.selected.iter().any(|teammate| teammate.name == *name)
     }
 
-    fn add_lane(mut self, request: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
+    fn add_target(mut self, request: &ShipRequest, unit: &mut Unit<'s>) -> Result<()> {
         let repo_status = self.repo_status;
         let Some(route) = self.plan_route(request, unit)? else {
             return Ok(());
@@ -149,7 +149,7 @@ impl<'s> CombinedPushPlan<'s> {
                 self.builds_on = None;
             }
         }
-        unit.lanes.push(Lane {
+        unit.targets.push(TargetPlan {
             repo_status,
             route,
             destination: Destination::CombinedBranch(pushed, self),
@@ -216,7 +216,12 @@ impl<'s> CombinedPushPlan<'s> {
 
     /// Merges the change from the last push to `work` into the remote branch. It returns a throwaway
     /// commit, and the files that are still to be made again.
-    fn merge_with(&self, last: &BranchMember, route: &Route, work: Oid) -> Result<(Oid, Stale)> {
+    fn merge_with(
+        &self,
+        last: &BranchMember,
+        route: &Route,
+        work: Oid,
+    ) -> Result<(Oid, ToRegenerate)> {
         let history = &self.repo_status.history;
         let (repo, merger, lead) = (history.repo, &history.merger, &last.teammate.lead);
         let theirs = last.pull_request.tip();

@@ -7,7 +7,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
-use super::BuiltLane;
+use super::BuiltTarget;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
 use crate::integrate::RepoStatus;
@@ -23,19 +23,25 @@ use crate::text;
 const LINES_OF_OUTPUT: usize = 60;
 const LINE_WIDTH: usize = 500;
 
-/// Lists the teammates that have work in any of the lanes.
-pub(super) fn teammates_in<'l>(lanes: &[&'l BuiltLane]) -> IndexSet<&'l Name> {
-    let steps = lanes.iter().flat_map(|lane| &lane.route.steps);
+/// Lists the teammates that have work for any of the targets.
+pub(super) fn teammates_in<'l>(targets: &[&'l BuiltTarget]) -> IndexSet<&'l Name> {
+    let steps = targets
+        .iter()
+        .flat_map(|target_plan| &target_plan.route.steps);
     steps.map(|step| &step.teammate.name).collect()
 }
 
 /// Describes the work as it is before `verify` runs, for the record of a failure.
-pub(super) fn record_of(lanes: &[&BuiltLane], script: &str, output: &Path) -> Result<FailedVerify> {
-    let BuiltLane {
+pub(super) fn record_of(
+    targets: &[&BuiltTarget],
+    script: &str,
+    output: &Path,
+) -> Result<FailedVerify> {
+    let BuiltTarget {
         repo_status, route, ..
-    } = lanes[0];
+    } = targets[0];
     let (mut tips, mut elsewhere) = (Vec::new(), Vec::new());
-    let names = teammates_in(lanes);
+    let names = teammates_in(targets);
     for &name in &names {
         let tip = match (route.step_of(name), repo_status.state.find(name)) {
             (Some(step), _) => Some(step.tip),
@@ -46,9 +52,9 @@ pub(super) fn record_of(lanes: &[&BuiltLane], script: &str, output: &Path) -> Re
             tips.push((name.clone(), tip));
         }
     }
-    for BuiltLane {
+    for BuiltTarget {
         repo_status, route, ..
-    } in &lanes[1..]
+    } in &targets[1..]
     {
         let branches = names
             .iter()

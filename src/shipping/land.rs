@@ -4,7 +4,7 @@
 //! beside `main`, and `main` moves past both in one step.
 
 use super::Verified;
-use super::build::{BuiltLane, Payload};
+use super::build::{BuiltTarget, Payload};
 use crate::error::{Error, Result};
 use crate::integrate::gate::{self, Violation};
 use crate::integrate::{LandingCommits, LandingStep, Permissions, RepoStatus, Route, keep_tips};
@@ -12,7 +12,7 @@ use crate::names::{Id, Name};
 use crate::ownership::{Mode, Origin, Pattern, Verdict};
 use crate::problem::CheckoutProblem;
 use crate::safety::branch::{Moved, move_branch};
-use crate::safety::joint;
+use crate::safety::multi_repo_move;
 use crate::store::journal::step;
 use crate::store::{JointMove, State, TargetMove, log};
 use crate::team::{InRepository, Repository, Team};
@@ -20,7 +20,7 @@ use crate::text;
 
 /// How far a landing has got.
 #[derive(PartialEq, Eq)]
-pub enum Arrival {
+pub enum LandingProgress {
     /// Every target has moved.
     All,
     /// Someone has moved a target meanwhile, so the plan must be made again.
@@ -37,13 +37,13 @@ pub struct Landed<'s> {
 impl<'s> Verified<'s> {
     /// Moves the targets, as a part of the operation that `undo` takes back. It lists those that have
     /// moved, which after a failure may be some of them.
-    pub fn land(self, team: &Team, operation: Id) -> (Vec<Landed<'s>>, Result<Arrival>) {
+    pub fn land(self, team: &Team, operation: Id) -> (Vec<Landed<'s>>, Result<LandingProgress>) {
         let mut landings = Vec::new();
-        for BuiltLane {
+        for BuiltTarget {
             repo_status,
             route,
             payload,
-        } in self.into_built().lanes
+        } in self.into_built().targets
         {
             if let Payload::Landing(commits) = payload {
                 landings.push(Landed {
@@ -67,7 +67,7 @@ fn move_as_one(
     landings: &[Landed],
     operation: Id,
     moved: &mut Vec<bool>,
-) -> Result<Arrival> {
+) -> Result<LandingProgress> {
     for Landed {
         repo_status, route, ..
     } in landings
@@ -82,14 +82,14 @@ fn move_as_one(
         return move_each(landings, operation, moved);
     };
     let record = joint_move_record(&set.layout.team, landings, operation);
-    joint::begin(team.first(), &record)?;
+    multi_repo_move::begin(team.first(), &record)?;
     let arrival = move_each(landings, operation, &mut Vec::new());
     match arrival {
-        Ok(Arrival::All) => joint::end(team.first(), &record)?,
-        Ok(Arrival::Overtaken) | Err(_) => joint::settle(team)?,
+        Ok(LandingProgress::All) => multi_repo_move::end(team.first(), &record)?,
+        Ok(LandingProgress::Overtaken) | Err(_) => multi_repo_move::settle(team)?,
     }
     for landing in landings {
-        moved.push(joint::has_happened(
+        moved.push(multi_repo_move::has_happened(
             landing.repo_status.repository,
             &landing.target_move(),
         )?);
@@ -115,7 +115,7 @@ fn joint_move_record(label: &Name, landings: &[Landed], operation: Id) -> JointM
     record
 }
 
-fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Result<Arrival> {
+fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Result<LandingProgress> {
     for landing in landings {
         let Landed {
             repo_status,
@@ -128,7 +128,7 @@ fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Resul
             .in_repository(repo_status.repository)?
             == Moved::Overtaken
         {
-            return Ok(Arrival::Overtaken);
+            return Ok(LandingProgress::Overtaken);
         }
         moved.push(true);
         let names = text::list(route.steps.iter().map(|step| &step.teammate.name));
@@ -137,7 +137,7 @@ fn move_each(landings: &[Landed], operation: Id, moved: &mut Vec<bool>) -> Resul
             .repository
             .log(repo_status.state, log::Kind::Merge, detail);
     }
-    Ok(Arrival::All)
+    Ok(LandingProgress::All)
 }
 
 impl Landed<'_> {

@@ -27,10 +27,10 @@ mod remote_branch;
 pub mod removal;
 mod verify;
 
-pub use self::build::{Built, BuiltLane, build};
-pub use self::land::{Arrival, Landed};
+pub use self::build::{Built, BuiltTarget, build};
+pub use self::land::{Landed, LandingProgress};
 pub use self::plan::{
-    Grouping, Lane, ShipRequest, Unit, blockers_of_push, first_of_one_target, plan,
+    Grouping, ShipRequest, TargetPlan, Unit, blockers_of_push, first_of_one_target, plan,
 };
 pub use self::remote_branch::{Pushed, check_remote_target};
 pub use self::verify::{Verified, Verify, run_and_record, run_logged, verify};

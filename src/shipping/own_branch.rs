@@ -12,7 +12,7 @@
 
 use super::plan::Destination;
 use super::remote_branch::{check_reviews, check_sources_elsewhere};
-use super::{Grouping, Lane, Pushed, ShipRequest, Unit, combined_branch};
+use super::{Grouping, Pushed, ShipRequest, TargetPlan, Unit, combined_branch};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{
@@ -58,14 +58,14 @@ pub(super) fn plan<'s>(
                 later: &queue[number + 1..],
             };
             if teammate_status.teammate().ships_by_push()
-                && let Err(stop) = planner.add_lane(teammate_status, &mut unit)
+                && let Err(stop) = planner.add_target(teammate_status, &mut unit)
             {
                 unit.block(repo_status, [stop.of_teammate(name)]);
             }
         }
         check_sources_elsewhere(team_status, request, &planned, &mut unit)?;
         if unit.blockers.is_empty() {
-            planned.extend(unit.lanes.iter().filter_map(Lane::push).cloned());
+            planned.extend(unit.targets.iter().filter_map(TargetPlan::push).cloned());
         }
         units.push(unit);
     }
@@ -114,7 +114,7 @@ struct LowerPullRequest {
 }
 
 impl<'s> Planner<'s, '_> {
-    fn add_lane(&self, teammate_status: &TeammateStatus, unit: &mut Unit<'s>) -> Result<()> {
+    fn add_target(&self, teammate_status: &TeammateStatus, unit: &mut Unit<'s>) -> Result<()> {
         let (repo_status, uncommitted) = (self.repo_status, self.request.uncommitted);
         if self.is_passed_over(teammate_status)? {
             unit.is_closed = true;
@@ -162,7 +162,7 @@ impl<'s> Planner<'s, '_> {
                     .step_of(&teammate.name)
                     .map_or(work.tip, |step| step.tip),
             );
-            unit.lanes.push(Lane {
+            unit.targets.push(TargetPlan {
                 repo_status,
                 route,
                 destination: Destination::OwnBranch(pushed),

@@ -1,6 +1,6 @@
 //! Works out what would ship, and everything that stops it. Planning changes nothing.
 //!
-//! If `api` has worked in `backend` and in `kit`, its unit has a lane in each of them, and a
+//! If `api` has worked in `backend` and in `kit`, its unit has a target in each of them, and a
 //! violation in `kit` blocks both.
 
 use std::collections::BTreeSet;
@@ -60,7 +60,7 @@ impl Grouping<'_> {
 pub struct Unit<'s> {
     pub members: Vec<Name>,
     /// There is one for each target or remote branch that gains something.
-    pub lanes: Vec<Lane<'s>>,
+    pub targets: Vec<TargetPlan<'s>>,
     /// If there are any, nothing of the unit ships.
     pub blockers: Vec<Error>,
     /// These are reported, and stop nothing.
@@ -74,7 +74,7 @@ pub struct Unit<'s> {
 }
 
 /// The way of a unit's work to one target of one repository.
-pub struct Lane<'s> {
+pub struct TargetPlan<'s> {
     pub repo_status: &'s RepoStatus<'s>,
     pub route: Route,
     pub(super) destination: Destination<'s>,
@@ -87,7 +87,7 @@ pub(super) enum Destination<'s> {
     Nowhere,
 }
 
-impl Lane<'_> {
+impl TargetPlan<'_> {
     /// Describes the push that it ends in, if it does.
     pub fn push(&self) -> Option<&Pushed> {
         match &self.destination {
@@ -112,11 +112,13 @@ impl Unit<'_> {
 
     /// Makes sure that no other clone owns the files that its pushes change.
     pub fn reserve_files(&self, effect: Effect) -> Result<()> {
-        for lane in &self.lanes {
-            let Some(pushed) = lane.push() else { continue };
+        for target_plan in &self.targets {
+            let Some(pushed) = target_plan.push() else {
+                continue;
+            };
             let RepoStatus {
                 repository, state, ..
-            } = lane.repo_status;
+            } = target_plan.repo_status;
             let is_pushed = |teammate: &Teammate, _: &_| pushed.teammates.contains(&teammate.name);
             owners::publish(repository, state, state, &is_pushed, effect)
                 .in_repository(repository)?;
@@ -170,7 +172,7 @@ pub fn plan<'s>(team_status: &'s TeamStatus<'s>, request: &ShipRequest) -> Resul
         Grouping::Try(names) => {
             for repo_status in &team_status.repo_statuses {
                 match combine(repo_status, request.members, names) {
-                    Ok(lane) => unit.lanes.extend(lane),
+                    Ok(target_plan) => unit.targets.extend(target_plan),
                     Err(stop) => unit.block(repo_status, [stop]),
                 }
             }
@@ -204,11 +206,11 @@ pub(super) fn combine<'s>(
     repo_status: &'s RepoStatus<'s>,
     members: &[Name],
     names: &[Name],
-) -> Result<Option<Lane<'s>>> {
+) -> Result<Option<TargetPlan<'s>>> {
     let Some(model) = teammates_named(repo_status, members).first().copied() else {
         return Ok(None);
     };
-    Ok(Some(Lane {
+    Ok(Some(TargetPlan {
         repo_status,
         route: LandingPlan::combine(repo_status, model, &teammates_named(repo_status, names))?,
         destination: Destination::Nowhere,
@@ -232,7 +234,10 @@ fn plan_merge<'s>(
             unit,
         )?;
     }
-    let steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
+    let steps = unit
+        .targets
+        .iter()
+        .flat_map(|target_plan| &target_plan.route.steps);
     let landing_names: BTreeSet<Name> = steps.map(|step| step.teammate.name.clone()).collect();
     for repo_status in &team_status.repo_statuses {
         for name in &landing_names {
@@ -259,11 +264,12 @@ fn add_routes<'s>(
     if repo_status.repository.place.is_listed() && plan.routes.len() > 1 {
         unit.block(repo_status, first_of_one_target(teammates).err());
     }
-    unit.lanes.extend(plan.routes.into_iter().map(|route| Lane {
-        repo_status,
-        route,
-        destination: destination(),
-    }));
+    unit.targets
+        .extend(plan.routes.into_iter().map(|route| TargetPlan {
+            repo_status,
+            route,
+            destination: destination(),
+        }));
     Ok(())
 }
 

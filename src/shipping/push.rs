@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use super::build::{BuiltLane, Payload};
+use super::build::{BuiltTarget, Payload};
 use super::{Pushed, Verified};
 use crate::checkout::worktree_config;
 use crate::error::{Error, Result};
@@ -29,14 +29,17 @@ impl Verified<'_> {
     pub fn push(self) -> (Vec<Pushed>, Result<()>) {
         let built = self.into_built();
         let mut done = built.up_to_date;
-        let check =
-            |lane: &BuiltLane| check_still_offered(lane).in_repository(lane.repo_status.repository);
-        if let Err(refusal) = built.lanes.iter().try_for_each(check) {
+        let check = |target_plan: &BuiltTarget| {
+            check_still_offered(target_plan).in_repository(target_plan.repo_status.repository)
+        };
+        if let Err(refusal) = built.targets.iter().try_for_each(check) {
             return (done, Err(refusal));
         }
         let mut failures = Vec::new();
-        for lane in &built.lanes {
-            match push_lane(lane, &built.setting).in_repository(lane.repo_status.repository) {
+        for target_plan in &built.targets {
+            match push_to_target(target_plan, &built.setting)
+                .in_repository(target_plan.repo_status.repository)
+            {
                 Ok(pushed) => done.extend(pushed),
                 Err(failure) => failures.push(failure),
             }
@@ -46,23 +49,23 @@ impl Verified<'_> {
 }
 
 /// Fails if a teammate has taken back a commit that is about to be pushed for it.
-fn check_still_offered(lane: &BuiltLane) -> Result<()> {
-    for step in &lane.route.steps {
-        let is_pushed_for = match &lane.payload {
+fn check_still_offered(target_plan: &BuiltTarget) -> Result<()> {
+    for step in &target_plan.route.steps {
+        let is_pushed_for = match &target_plan.payload {
             Payload::OwnBranch(pushed) => pushed.teammates.contains(&step.teammate.name),
             Payload::CombinedBranch { combined, .. } => combined.is_selected(&step.teammate.name),
             Payload::Landing(_) | Payload::Nothing => false,
         };
         if is_pushed_for {
-            step.check_still_offered(lane.repo_status.repository, "the push")?;
+            step.check_still_offered(target_plan.repo_status.repository, "the push")?;
         }
     }
     Ok(())
 }
 
-fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>> {
-    let repo_status = lane.repo_status;
-    match &lane.payload {
+fn push_to_target(target_plan: &BuiltTarget, setting: &TrialSetting) -> Result<Option<Pushed>> {
+    let repo_status = target_plan.repo_status;
+    match &target_plan.payload {
         Payload::OwnBranch(pushed) => {
             let teammate = repo_status.state.get(&pushed.teammates[0])?;
             let work = repo_status.get(teammate)?.work()?;
@@ -89,7 +92,7 @@ fn push_lane(lane: &BuiltLane, setting: &TrialSetting) -> Result<Option<Pushed>>
             work,
             tip,
         } => {
-            let records = combined.record(&lane.route, pushed, *work, *tip)?;
+            let records = combined.record(&target_plan.route, pushed, *work, *tip)?;
             send_from_trial(repo_status, setting, pushed, records, *tip)?;
             Ok(Some(pushed.clone()))
         }

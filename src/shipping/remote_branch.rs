@@ -205,15 +205,15 @@ pub(super) fn check_sources_elsewhere(
     planned: &[Pushed],
     unit: &mut Unit,
 ) -> Result<()> {
-    if unit.lanes.is_empty() {
+    if unit.targets.is_empty() {
         return Ok(());
     }
     for repo_status in &team_status.repo_statuses {
         let id = repo_status.repository.id;
         if unit
-            .lanes
+            .targets
             .iter()
-            .any(|lane| lane.repo_status.repository.id == id)
+            .any(|target_plan| target_plan.repo_status.repository.id == id)
         {
             continue;
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::build::Payload;
-use super::{Built, BuiltLane, failures};
+use super::{Built, BuiltTarget, failures};
 use crate::checkout::tasks;
 use crate::error::{Error, Kind, Result, cannot};
 use crate::names::Id;
@@ -46,42 +46,42 @@ pub fn verify(built: Built, mode: Verify) -> Result<Verified> {
     if mode == Verify::Skip {
         return Ok(Verified(built));
     }
-    for lanes in rounds(&built.lanes) {
-        let state = lanes[0].repo_status.state;
-        let names = failures::teammates_in(&lanes);
+    for targets in rounds(&built.targets) {
+        let state = targets[0].repo_status.state;
+        let names = failures::teammates_in(&targets);
         let teammates: Vec<&Teammate> = names.iter().filter_map(|name| state.find(name)).collect();
         let scripts = scripts(state, &teammates);
         if scripts.is_empty()
-            || lanes
+            || targets
                 .iter()
-                .all(|lane| matches!(lane.payload, Payload::Nothing))
+                .all(|target_plan| matches!(target_plan.payload, Payload::Nothing))
         {
             continue;
         }
         Error::all_clear(built.cannot_be_tried.clone())?;
-        let setting = built.trial_of(&lanes)?;
+        let setting = built.trial_of(&targets)?;
         for (model, script) in scripts {
             let mut trial = Trial::open(&setting, model)?;
-            run_and_record(&mut trial, &setting, &lanes, script, Occasion::Shipping)?;
+            run_and_record(&mut trial, &setting, &targets, script, Occasion::Shipping)?;
         }
     }
     Ok(Verified(built))
 }
 
-/// Groups the lanes that are tried together. Repositories go side by side, and several targets of one
+/// Groups the targets that are tried together. Repositories go side by side, and several targets of one
 /// repository go one after the other.
-fn rounds<'l, 's>(lanes: &'l [BuiltLane<'s>]) -> Vec<Vec<&'l BuiltLane<'s>>> {
-    let mut rounds: Vec<Vec<&BuiltLane>> = Vec::new();
-    for lane in lanes {
-        let id = lane.repo_status.repository.id;
-        let has_room = |round: &&mut Vec<&BuiltLane>| {
+fn rounds<'l, 's>(targets: &'l [BuiltTarget<'s>]) -> Vec<Vec<&'l BuiltTarget<'s>>> {
+    let mut rounds: Vec<Vec<&BuiltTarget>> = Vec::new();
+    for target_plan in targets {
+        let id = target_plan.repo_status.repository.id;
+        let has_room = |round: &&mut Vec<&BuiltTarget>| {
             round
                 .iter()
                 .all(|other| other.repo_status.repository.id != id)
         };
         match rounds.iter_mut().find(has_room) {
-            Some(round) => round.push(lane),
-            None => rounds.push(vec![lane]),
+            Some(round) => round.push(target_plan),
+            None => rounds.push(vec![target_plan]),
         }
     }
     rounds
@@ -100,20 +100,20 @@ fn scripts<'a>(state: &'a State, teammates: &[&'a Teammate]) -> Vec<(&'a Teammat
     scripts
 }
 
-/// Runs one script on the work of these lanes, and records how that has ended.
+/// Runs one script on the work for these targets, and records how that has ended.
 pub fn run_and_record(
     trial: &mut Trial,
     setting: &TrialSetting,
-    lanes: &[&BuiltLane],
+    targets: &[&BuiltTarget],
     script: &str,
     occasion: Occasion,
 ) -> Result<()> {
-    let repository = lanes[0].repo_status.repository;
+    let repository = targets[0].repo_status.repository;
     let output = repository
         .store
         .folder(OUTPUT_FOLDER)?
         .join(format!("{}.log", Id::random()));
-    let run = failures::record_of(lanes, script, &output)?;
+    let run = failures::record_of(targets, script, &output)?;
     trial.switch_to(setting)?;
     let outcome = run_logged(trial, script, &output);
     interrupt::check()?;

@@ -46,7 +46,7 @@ impl Worktree {
             carries: true,
             follows_guess: false,
             sparse: Vec::new(),
-            seat: None,
+            multi_repo: None,
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct EditedFile {
     /// The file's rules, with the other settings as `up` has recorded them.
     pub with_new_rules: Settings,
     pub shared: Vec<Pattern>,
-    pub roles: IndexMap<Name, Declared>,
+    pub configs: IndexMap<Name, Declared>,
 }
 
 /// The digest of each file that a team's settings come from. A missing file has none.
@@ -78,7 +78,7 @@ impl State {
         };
         let changed = edited.with_new_rules.keys_that_differ(&edited.whole);
         let mut keys: Vec<String> = changed.into_iter().map(str::to_owned).collect();
-        for (name, declared) in &edited.roles {
+        for (name, declared) in &edited.configs {
             let is_changed = match self.find(name) {
                 Some(teammate) => {
                     !declared.makes_same_worktree(&teammate.declared.clone().unwrap_or_default())
@@ -112,8 +112,8 @@ fn read_edited(team_settings: &TeamSettings, member: &Teammate) -> Result<Option
     }
 
     let mut file = TeamFile::read(&path)?.unwrap_or_default();
-    if let (Some(set), Some(seat)) = (&set, &member.seat) {
-        file = layers::files_of_repositories(set, &file)?.swap_remove(seat.number);
+    if let (Some(set), Some(multi_repo)) = (&set, &member.multi_repo) {
+        file = layers::files_of_repositories(set, &file)?.swap_remove(multi_repo.number);
     }
     let whole = Settings::from(&file);
     let mut after_guess = whole.clone();
@@ -124,7 +124,7 @@ fn read_edited(team_settings: &TeamSettings, member: &Teammate) -> Result<Option
     Ok(Some(EditedFile {
         with_new_rules: team_settings.settings.with_rules_of(&whole),
         shared: parse_shared(team_settings, &whole.shared)?,
-        roles: teammates
+        configs: teammates
             .map(|(name, config)| (name.clone(), config.into()))
             .collect(),
         whole,

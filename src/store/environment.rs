@@ -68,7 +68,10 @@ impl Worktree {
     fn built_in_variables(&self, path: &Path, lead: &Path) -> [(&str, OsString); 7] {
         let team = self.team.as_ref().map_or("", Name::as_str);
         // Compose takes only lower case, and a letter or digit first.
-        let id = self.seat.as_ref().map_or(self.id, |seat| seat.home);
+        let id = self
+            .multi_repo
+            .as_ref()
+            .map_or(self.id, |multi_repo| multi_repo.home);
         let project = format!("{}-{id}", self.name).to_lowercase();
         let project = project.trim_start_matches(['_', '-']);
         [

@@ -13,11 +13,11 @@ pub mod layers;
 mod ledger;
 pub mod log;
 pub mod migrate;
+pub mod multi_repo;
 mod order;
 mod pull_request;
 mod relocation;
 mod rights;
-pub mod seat;
 pub mod set_aside;
 mod settings;
 pub mod split;
@@ -36,9 +36,9 @@ pub use self::forge_answer::{
     Check, CheckState, ForgeAnswer, PullRequestInfo, ReviewState, ReviewVerdict,
 };
 pub use self::ledger::{Landing, LandingKind};
+pub use self::multi_repo::{Layout, MultiRepoInfo, RepoSet};
 pub use self::pull_request::{CombinedPush, PullRequest, PullRequestRef, PullRequestState};
 pub use self::relocation::Relocation;
-pub use self::seat::{Layout, RepoSet, Seat};
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
 pub use self::state::{FailedVerify, Guess, JointMove, Operation, State, TargetMove, TeamSettings};
 pub use self::teammate::{Import, Purpose, RemoteTeammate, Teammate};
@@ -58,9 +58,9 @@ pub struct Store {
 }
 
 /// What is wrong with the state file.
-pub enum Fault {
+pub enum StateFault {
     Damaged(String),
-    Newer(u32),
+    IfNewer(u32),
 }
 
 impl Store {
@@ -123,23 +123,23 @@ impl Store {
     }
 
     /// Reads the state as it is on disk, even if the repository has moved.
-    pub fn load(&self) -> Result<Result<State, Fault>> {
+    pub fn load(&self) -> Result<Result<State, StateFault>> {
         // The backup is written second, so it never stands alone unless the state was lost.
         let had_state = self.path(Store::BACKUP).exists();
         Ok(match disk::read(&self.path(Store::STATE))? {
             Some(bytes) => Store::parse(&bytes),
-            None if had_state => Err(Fault::Damaged("it is missing".into())),
+            None if had_state => Err(StateFault::Damaged("it is missing".into())),
             None => Ok(State::new(&self.common)),
         })
     }
 
-    pub fn parse(bytes: &[u8]) -> Result<State, Fault> {
+    pub fn parse(bytes: &[u8]) -> Result<State, StateFault> {
         if let Ok(state) = serde_json::from_slice::<State>(bytes)
             && state.version == FORMAT
         {
             return Ok(state);
         }
-        let damaged = |cause: serde_json::Error| Fault::Damaged(cause.to_string());
+        let damaged = |cause: serde_json::Error| StateFault::Damaged(cause.to_string());
         let mut stored: Value = serde_json::from_slice(bytes).map_err(damaged)?;
         migrate::state(&mut stored);
         match stored["version"]
@@ -147,16 +147,16 @@ impl Store {
             .and_then(|version| version.try_into().ok())
         {
             Some(FORMAT) => serde_json::from_value(stored).map_err(damaged),
-            Some(version) if version > FORMAT => Err(Fault::Newer(version)),
-            _ => Err(Fault::Damaged("its version is unknown".into())),
+            Some(version) if version > FORMAT => Err(StateFault::IfNewer(version)),
+            _ => Err(StateFault::Damaged("its version is unknown".into())),
         }
     }
 
-    pub fn explain(&self, fault: Fault) -> Error {
+    pub fn explain(&self, fault: StateFault) -> Error {
         let file = &self.path(Store::STATE);
         match &fault {
-            Fault::Damaged(cause) => StateProblem::StateDamaged { file, cause }.into(),
-            Fault::Newer(found) => StateProblem::NewerFormat {
+            StateFault::Damaged(cause) => StateProblem::StateDamaged { file, cause }.into(),
+            StateFault::IfNewer(found) => StateProblem::NewerFormat {
                 file,
                 found: *found,
                 known: FORMAT,

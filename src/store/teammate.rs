@@ -85,15 +85,18 @@ impl Teammate {
     }
 
     /// Returns what the team file says about it now.
-    pub fn role<'a>(&'a self, state: &'a State) -> Option<&'a Declared> {
+    pub fn config<'a>(&'a self, state: &'a State) -> Option<&'a Declared> {
         let edited = state.team_settings(self).edited_file();
-        let role = edited.and_then(|file| file.roles.get(&self.name));
-        role.or(self.declared.as_ref())
+        let config = edited.and_then(|file| file.configs.get(&self.name));
+        config.or(self.declared.as_ref())
     }
 
     /// Lists the commands that the team file lets its headless agent run.
     pub fn allow(&self, state: &State) -> Vec<String> {
-        let own = self.role(state).into_iter().flat_map(|role| &role.allow);
+        let own = self
+            .config(state)
+            .into_iter()
+            .flat_map(|config| &config.allow);
         state
             .settings(self)
             .allow

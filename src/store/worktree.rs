@@ -98,8 +98,8 @@ pub struct Worktree {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sparse: Vec<RepoPath>,
     /// Its place among its teammate's worktrees, if the team has several repositories.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seat: Option<super::Seat>,
+    #[serde(default, rename = "seat", skip_serializing_if = "Option::is_none")]
+    pub multi_repo: Option<super::MultiRepoInfo>,
 }
 
 impl Worktree {
@@ -130,7 +130,9 @@ impl Worktree {
     /// Tells whether it lies in one of the folders that tasks use in turn.
     pub fn has_numbered_folder(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
-        name.starts_with(NUMBERED.as_bytes()) && self.adopted_into.is_none() && self.seat.is_none()
+        name.starts_with(NUMBERED.as_bytes())
+            && self.adopted_into.is_none()
+            && self.multi_repo.is_none()
     }
 
     /// Returns the folder beside the worktree in which its user leaves reports.
@@ -167,9 +169,11 @@ impl Worktree {
     }
 
     /// Moves a worktree that is yet to be made to its place in a home of the same name.
-    pub fn take_seat(&mut self, seat: super::Seat) {
-        self.path = super::seat::below(&self.path, &seat.layout.repos[seat.number]).into();
-        self.seat = Some(seat);
+    pub fn move_into_home(&mut self, multi_repo: super::MultiRepoInfo) {
+        self.path =
+            super::multi_repo::below(&self.path, &multi_repo.layout.repos[multi_repo.number])
+                .into();
+        self.multi_repo = Some(multi_repo);
     }
 
     pub fn is_ready(&self) -> bool {

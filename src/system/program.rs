@@ -21,7 +21,7 @@ const NAME: &str = "teamtree";
 
 /// What becomes of a copy whose version is newer than this program's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Newer {
+pub enum IfNewer {
     Stays,
     IsReplaced,
 }
@@ -60,7 +60,7 @@ pub fn lasting() -> Result<PathBuf> {
 }
 
 /// Makes sure that hooks will find teamtree. Where no copy can be made, one on PATH will do.
-pub fn keep(newer: Newer) -> Result<()> {
+pub fn keep(newer: IfNewer) -> Result<()> {
     let outcome = match path_of_copy() {
         Some(copy) => copy_to(&copy, newer),
         None => Err(Error::failed("HOME is not set")),
@@ -76,11 +76,11 @@ pub fn keep(newer: Newer) -> Result<()> {
 /// Brings the copy up to date, if there is one. After a failure, hooks go on with the old one.
 pub fn refresh() {
     if let Some(copy) = path_of_copy().filter(|copy| copy.is_file()) {
-        let _ = copy_to(&copy, Newer::Stays);
+        let _ = copy_to(&copy, IfNewer::Stays);
     }
 }
 
-fn copy_to(copy: &Path, newer: Newer) -> Result<()> {
+fn copy_to(copy: &Path, newer: IfNewer) -> Result<()> {
     let own = disk::resolve(&child::own_program()?);
     if lookup::is_same_file(&own, copy) {
         return Ok(());
@@ -89,7 +89,7 @@ fn copy_to(copy: &Path, newer: Newer) -> Result<()> {
     let stamp_file = copy.with_file_name(".stamp.json");
     if let Ok(Some(theirs)) = disk::read_json::<Stamp>(&stamp_file)
         && copy.is_file()
-        && (theirs == ours || newer == Newer::Stays && theirs.version > ours.version)
+        && (theirs == ours || newer == IfNewer::Stays && theirs.version > ours.version)
     {
         return Ok(());
     }

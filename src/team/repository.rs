@@ -13,7 +13,7 @@ use crate::paths::TEAM_FILE;
 use crate::place::RepoPlace;
 use crate::problem::StateProblem;
 use crate::store::journal::Run;
-use crate::store::{RepoSet, State, Store, Teammate, Worktree, log, seat};
+use crate::store::{RepoSet, State, Store, Teammate, Worktree, log, multi_repo};
 use crate::system::disk;
 
 /// The number of a repository in its team's list.
@@ -261,9 +261,9 @@ impl Repository {
     /// Finds git's folder for the teammate's first worktree, which has the notes on its agent.
     pub fn agents_git_dir(&self, teammate: &Worktree) -> Result<WorktreeGitDir> {
         if !teammate.is_first()
-            && let Some(seat) = &teammate.seat
+            && let Some(multi_repo) = &teammate.multi_repo
         {
-            let first_worktree = seat::below(teammate.home(), &seat.layout.repos[0]);
+            let first_worktree = multi_repo::below(teammate.home(), &multi_repo.layout.repos[0]);
             if let Some(git_dir) = Location::link_in(&first_worktree) {
                 return Ok(WorktreeGitDir::at(git_dir));
             }

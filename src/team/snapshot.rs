@@ -9,7 +9,7 @@ use super::{Effect, InRepository, Repository, Team};
 use crate::error::{Error, Result};
 use crate::names::{Id, Label, Name};
 use crate::problem::RepositoriesProblem;
-use crate::store::{Locked, State, Teammate, seat};
+use crate::store::{Locked, State, Teammate, multi_repo};
 
 /// The state of each repository that is there.
 #[derive(Clone)]
@@ -221,11 +221,13 @@ impl<'t> Snapshot<'t> {
         for repository in self.team.present() {
             for member in members {
                 let teammate = member.first();
-                let Some(seat) = &teammate.seat else { continue };
-                let Some(place) = seat.layout.repos.get(repository.id) else {
+                let Some(multi_repo) = &teammate.multi_repo else {
                     continue;
                 };
-                let path = seat::below(teammate.home(), place);
+                let Some(place) = multi_repo.layout.repos.get(repository.id) else {
+                    continue;
+                };
+                let path = multi_repo::below(teammate.home(), place);
                 if member.teammate_in(repository).is_none() && path.join(".git").exists() {
                     let away = teammate.out().join(path.file_name().unwrap_or_default());
                     let problem = RepositoriesProblem::WorktreeLost {

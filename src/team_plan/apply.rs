@@ -6,7 +6,7 @@ use super::branches::on_remote;
 use super::repo_plan::PlannedMember;
 use super::{Change, RepoPlan, Setup, TeamPlan};
 use crate::carry::Delivery;
-use crate::checkout::home::Due;
+use crate::checkout::home::SetupTiming;
 use crate::command;
 use crate::error::{Error, Result};
 use crate::git::RefChange;
@@ -118,8 +118,8 @@ impl RepoPlan<'_> {
             runs_setup: member.change == Change::Created || member.sets_up_again,
             folder_setup: match setup {
                 Setup::Skip => None,
-                Setup::AsDeclared => Some(Due::Once),
-                Setup::Command(script) => Some(Due::Instead(script)),
+                Setup::AsDeclared => Some(SetupTiming::Once),
+                Setup::Command(script) => Some(SetupTiming::Instead(script)),
             },
             overlay: None,
         })

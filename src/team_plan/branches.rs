@@ -236,7 +236,7 @@ pub fn same_name_hint(repo: &Repo, teammate: &Teammate) -> Result<Option<Hint>> 
     let name = &teammate.name;
     let branch = &Branch::new(name.as_str());
     let is_chosen = teammate.has_adopted_branch || teammate.branch() == *branch;
-    if is_chosen || teammate.seat.is_some() || teammate.target.as_ref() == Some(branch) {
+    if is_chosen || teammate.multi_repo.is_some() || teammate.target.as_ref() == Some(branch) {
         return Ok(None);
     }
     let exists = repo.tip(branch)?.is_some()

@@ -1,6 +1,6 @@
 //! The checks of `up` that compare a teammate as it is planned with the rest of the team.
 
-use super::origin::Roles;
+use super::origin::TeammateConfigs;
 use super::request::{Request, Setup};
 use crate::error::{Error, Result};
 use crate::hint::Hint;
@@ -96,15 +96,19 @@ pub fn check_caller(
 /// Returns a hint for each variable with the port of a teammate that is not up.
 ///
 /// If the team file lists teammates and the name is not among them, it is a typo, and an error.
-pub fn check_ports(state: &State, teammate: &Teammate, roles: &Roles) -> Result<Vec<Hint>> {
+pub fn check_ports(
+    state: &State,
+    teammate: &Teammate,
+    configs: &TeammateConfigs,
+) -> Result<Vec<Hint>> {
     let mut hints = Vec::new();
     for (variable, template) in teammate.templates(state) {
         for name in &config::teammates_in(template) {
             if state.find(name).is_some() {
                 continue;
             }
-            if !roles.is_empty() && !roles.contains_key(name) {
-                let known = roles.keys().map(|name| name.as_str()).collect();
+            if !configs.is_empty() && !configs.contains_key(name) {
+                let known = configs.keys().map(|name| name.as_str()).collect();
                 return Err(StartProblem::UnknownPort {
                     variable,
                     name,

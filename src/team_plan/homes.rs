@@ -1,12 +1,12 @@
 //! Turns the request of an `up` into one for each of the team's repositories.
 //!
 //! Where the team lists repositories, each gets a [`Share`]: a team file of its own, put together from
-//! the team's and from the one that it has itself, and a seat in each teammate's home.
+//! the team's and from the one that it has itself, and a place in each teammate's home.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::request::{PlannedSeat, Request, Share};
+use super::request::{PlannedLocation, Request, Share};
 use crate::checkout::Root;
 use crate::config::TeamFile;
 use crate::error::{Error, Result};
@@ -75,10 +75,10 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
     let sparse = sparse_folders(set, &request.sparse)?;
     let mut requests = Vec::new();
     for (repo_id, file) in files_of_repositories(set, &file)?.into_iter().enumerate() {
-        let seat = |(name, home): (&Name, &Home)| {
-            let planned = PlannedSeat {
+        let multi_repo = |(name, home): (&Name, &Home)| {
+            let planned = PlannedLocation {
                 root: home.root.clone(),
-                seat: set.seat(repo_id, home.id),
+                multi_repo: set.multi_repo(repo_id, home.id),
                 port: home.port,
             };
             (name.clone(), planned)
@@ -94,7 +94,7 @@ pub(super) fn requests(now: &Snapshot, request: &Request) -> Result<Vec<Request>
                 file,
                 file_digests: file_digests.clone(),
                 root: root.clone(),
-                seats: homes.iter().map(seat).collect(),
+                locations: homes.iter().map(multi_repo).collect(),
                 is_teams_folder: repo_id == 0 && !set.layout.is_plain(),
             }),
             ..request.clone()
@@ -122,9 +122,9 @@ fn choose_homes(
             Some(teammate) => Home {
                 root: teammate.root().to_owned(),
                 id: teammate
-                    .seat
+                    .multi_repo
                     .as_ref()
-                    .map_or_else(Id::random, |seat| seat.home),
+                    .map_or_else(Id::random, |multi_repo| multi_repo.home),
                 port: teammate.port,
             },
             None => Home {

@@ -1,7 +1,7 @@
 //! The plan of an `up`: who is on the team, with which worktrees, branches and files.
 //!
 //! A [`TeamPlan`] holds every decision and has passed every check, before anything is changed. It has
-//! a [`RepoPlan`] for each of the team's repositories. A [`Comeback`] is the same for a teammate that is
+//! a [`RepoPlan`] for each of the team's repositories. A [`RestorePlan`] is the same for a teammate that is
 //! restored.
 
 mod adopt;
@@ -9,23 +9,23 @@ mod apply;
 mod branches;
 mod changes;
 mod checks;
-mod comeback;
 mod dependencies;
 mod homes;
 mod origin;
 pub mod pull_request;
 mod repo_plan;
 mod request;
-mod roles;
+mod restore;
+mod roster;
 
 use std::path::PathBuf;
 
 pub use self::adopt::command_for as command_to_adopt;
 pub use self::changes::Handover;
-pub use self::comeback::{Comeback, bring_back};
 pub use self::origin::check_target;
 pub use self::repo_plan::RepoPlan;
 pub use self::request::{Change, Request, Setup};
+pub use self::restore::{RestorePlan, bring_back};
 use crate::checkout::{Lead, Root};
 use crate::error::{Error, Result};
 use crate::names::{Label, Name};

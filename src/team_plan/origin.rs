@@ -17,7 +17,7 @@ use crate::system::disk;
 use crate::team::Repository;
 
 /// The teammates of the team file, in its order.
-pub type Roles = IndexMap<Name, TeammateConfig>;
+pub type TeammateConfigs = IndexMap<Name, TeammateConfig>;
 
 /// Finds the team and the lead that are meant. If all of the named teammates exist, the first of
 /// them decides.
@@ -52,7 +52,7 @@ pub fn team_settings(
     request: &Request,
     team: Label,
     lead: &Path,
-) -> Result<(TeamSettings, Roles)> {
+) -> Result<(TeamSettings, TeammateConfigs)> {
     let caller = repository.caller(state);
     let callers_team_settings = caller.map(|teammate| state.team_settings(teammate));
     let known = state
@@ -69,7 +69,7 @@ pub fn team_settings(
             let action = "choose the team file";
             return Err(StartProblem::ReservedForLead { caller, action }.into());
         }
-        return Ok((team_settings, Roles::new()));
+        return Ok((team_settings, TeammateConfigs::new()));
     }
     if let Some(typed) = &request.file {
         team_settings.file = Some(disk::resolve(&repository.cwd.join(typed)).into());
@@ -83,7 +83,7 @@ pub fn team_settings(
             team_settings.file_digests = digests;
             team_settings.roster = Some(Vec::new());
         }
-        return Ok((team_settings, Roles::new()));
+        return Ok((team_settings, TeammateConfigs::new()));
     };
     if request.share.is_none() && !file.repos.is_empty() {
         return Err(RepositoriesProblem::RepositoriesChanged { from: lead }.into());

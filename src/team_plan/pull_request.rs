@@ -157,7 +157,11 @@ fn find_in_refs(repo: &Repo, lead: &Path, remote: &str, number: u64) -> Result<O
         head,
         reference,
         is_from_fork: branches.is_empty(),
-        branch: branches.pop().filter(|_| branches.is_empty()),
+        branch: if branches.len() == 1 {
+            branches.pop()
+        } else {
+            None
+        },
         base_branch: None,
     }))
 }

@@ -10,7 +10,7 @@ use super::pull_request::WantedPullRequest;
 use crate::config::TeamFile;
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
-use crate::store::Seat;
+use crate::store::MultiRepoInfo;
 use crate::store::edits::FileDigests;
 
 /// The arguments of `up`.
@@ -52,16 +52,16 @@ pub struct Share {
     pub file: TeamFile,
     pub file_digests: FileDigests,
     pub root: PathBuf,
-    pub seats: HashMap<Name, PlannedSeat>,
+    pub locations: HashMap<Name, PlannedLocation>,
     pub is_teams_folder: bool,
 }
 
 /// Where a teammate's worktree of one repository is to be.
 #[derive(Clone)]
-pub struct PlannedSeat {
+pub struct PlannedLocation {
     /// The folder that holds the teammate's home.
     pub root: PathBuf,
-    pub seat: Seat,
+    pub multi_repo: MultiRepoInfo,
     /// The first of the teammate's ports.
     pub port: u16,
 }

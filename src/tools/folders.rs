@@ -12,7 +12,7 @@ use crate::system::disk::{self, FsTime};
 
 /// What a tool keeps in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Made {
+pub enum FolderKind {
     /// The folder is the tool's own. The tool keeps it up to date, and can fill it again.
     Cache,
     /// It has installed packages under an everyday name, such as `vendor`.
@@ -22,9 +22,9 @@ pub enum Made {
 }
 
 /// Tells what a folder that git ignores holds, if a tool has filled it.
-pub fn made_by_a_tool(folder: &Path) -> Option<Made> {
+pub fn made_by_a_tool(folder: &Path) -> Option<FolderKind> {
     if has_real_marker(folder) {
-        return Some(Made::Cache);
+        return Some(FolderKind::Cache);
     }
     let name = name_of(folder);
     let neighbours = LazyCell::new(|| disk::children(folder.parent()?).ok());
@@ -39,9 +39,9 @@ pub fn made_by_a_tool(folder: &Path) -> Option<Made> {
     };
     super::all().find_map(|tool| {
         let kinds = [
-            (&tool.caches, Made::Cache),
-            (&tool.dependencies, Made::Dependencies),
-            (&tool.output, Made::Output),
+            (&tool.caches, FolderKind::Cache),
+            (&tool.dependencies, FolderKind::Dependencies),
+            (&tool.output, FolderKind::Output),
         ];
         let found = kinds.into_iter().find(|(names, _)| is_among(tool, names));
         found.map(|(_, made)| made)
@@ -88,7 +88,7 @@ pub fn holds_packages(folder: &Path) -> bool {
 
 /// Tells whether a folder has installed packages, under any name.
 pub fn holds_dependencies(folder: &Path) -> bool {
-    holds_packages(folder) || made_by_a_tool(folder) == Some(Made::Dependencies)
+    holds_packages(folder) || made_by_a_tool(folder) == Some(FolderKind::Dependencies)
 }
 
 /// Tells when a folder's packages were last installed, if their manager has noted that there.

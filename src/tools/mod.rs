@@ -20,7 +20,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use self::folders::{
-    Made, holds_dependencies, holds_packages, installed_at, is_always_written_anew,
+    FolderKind, holds_dependencies, holds_packages, installed_at, is_always_written_anew,
     is_made_by_a_tool, is_marked_cache, is_standard_in_venv, is_virtual_environment,
     is_written_in_use, made_by_a_tool,
 };

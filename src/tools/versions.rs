@@ -29,7 +29,7 @@ pub struct Locked {
 }
 
 /// A change of a package's version that the result of a merge has not kept.
-pub struct Setback {
+pub struct LostVersion {
     pub package: String,
     pub wanted: String,
     pub found: String,
@@ -50,8 +50,8 @@ impl Locked {
     }
 
     /// Lists the moves from `base` to `side` that this result has taken back, wholly or in part.
-    pub fn setbacks(&self, base: &Locked, side: &Locked) -> Vec<Setback> {
-        let mut setbacks = Vec::new();
+    pub fn lost_versions(&self, base: &Locked, side: &Locked) -> Vec<LostVersion> {
+        let mut lost_versions = Vec::new();
         for (package, after) in &side.packages {
             let (Some(before), Some(result)) =
                 (base.packages.get(package), self.packages.get(package))
@@ -69,7 +69,7 @@ impl Locked {
                     left.any(|old| old == *found || counts(old) && is_short_of(found, old, wanted))
                 };
                 if let Some(found) = result.difference(after).find(falls_short) {
-                    setbacks.push(Setback {
+                    lost_versions.push(LostVersion {
                         package: package.clone(),
                         wanted: wanted.clone(),
                         found: found.clone(),
@@ -77,7 +77,7 @@ impl Locked {
                 }
             }
         }
-        setbacks
+        lost_versions
     }
 }
 
@@ -162,10 +162,10 @@ mod tests {
     fn is_lost(format: Format, template: &str, versions: [&str; 3]) -> bool {
         let [base, side, result] =
             versions.map(|version| Locked::read(format, &template.replace('V', version)));
-        let setbacks = result.setbacks(&base, &side);
-        setbacks
+        let lost_versions = result.lost_versions(&base, &side);
+        lost_versions
             .iter()
-            .any(|setback| setback.package.ends_with("pad"))
+            .any(|lost_version| lost_version.package.ends_with("pad"))
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::inventory::scan::{Attention, Findings, Scan};
+use crate::inventory::scan::{Findings, Scan, ScanDepth};
 use crate::paths::RepoPath;
 use crate::store::{Store, log};
 use crate::system::disk::{self, FsTime};
@@ -35,11 +35,11 @@ impl LastLook {
         }
     }
 
-    fn scan(&self, tree: &Path, for_caches: Attention) -> Findings {
+    fn scan(&self, tree: &Path, for_caches: ScanDepth) -> Findings {
         let attention = |path: &RepoPath| match path.as_bytes() {
-            b".git" => Attention::None,
+            b".git" => ScanDepth::None,
             _ if self.caches.binary_search(path).is_ok() => for_caches,
-            _ => Attention::Full,
+            _ => ScanDepth::Full,
         };
         let scan = Scan {
             top: tree,
@@ -51,13 +51,13 @@ impl LastLook {
 
     /// Counts the files outside of the caches, unless anything has been written there.
     pub fn count_if_untouched(&self, tree: &Path) -> Option<usize> {
-        let findings = self.scan(tree, Attention::None);
+        let findings = self.scan(tree, ScanDepth::None);
         findings.is_unremarkable().then_some(findings.older_files)
     }
 
     /// Moves what it finds into the rescue, and lists that.
     pub fn rescue_from(&self, store: &Store, tree: &Path) -> Result<Vec<RepoPath>> {
-        let findings = self.scan(tree, Attention::NotItsWrites);
+        let findings = self.scan(tree, ScanDepth::NotItsWrites);
         let mut paths = [findings.written, findings.repositories, findings.unreadable].concat();
         paths.sort();
         let late = store.rescue_folder(&self.rescue).join(Store::LATE_FILES);

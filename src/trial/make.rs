@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::git::Oid;
 use crate::names::{Id, Name};
 use crate::provision::{OnSetupFailure, Source, WorktreeSpec, provision};
-use crate::store::{Lock, Seat, Settings, State, Teammate, Worktree};
+use crate::store::{Lock, MultiRepoInfo, Settings, State, Teammate, Worktree};
 use crate::team::{InRepository, Repository, Snapshot, Team};
 
 /// Where the trial is to lie.
@@ -87,9 +87,9 @@ fn model_in<'m>(
     model: &'m Teammate,
 ) -> Option<&'m Teammate> {
     if model
-        .seat
+        .multi_repo
         .as_ref()
-        .is_none_or(|seat| seat.number == repository.id)
+        .is_none_or(|multi_repo| multi_repo.number == repository.id)
     {
         return Some(model);
     }
@@ -118,7 +118,7 @@ impl Site {
             Some(caller) if tempfile::tempfile_in(model.root()).is_err() => caller.out(),
             _ => model.root().to_owned(),
         };
-        let home = match model.seat {
+        let home = match model.multi_repo {
             Some(_) => Some(Home::lock_a_free_one(snapshot, model, &root)?),
             None => None,
         };
@@ -246,10 +246,10 @@ impl Site {
         );
         worktree.carries = model.carries;
         worktree.follows_guess = model.follows_guess;
-        if let (Some(seat), Some(home)) = (model.seat.clone(), &self.home) {
-            worktree.take_seat(Seat {
+        if let (Some(multi_repo), Some(home)) = (model.multi_repo.clone(), &self.home) {
+            worktree.move_into_home(MultiRepoInfo {
                 home: home.id,
-                ..seat
+                ..multi_repo
             });
             // The one that has this place may have been left in the middle of something.
             check_free(repository, state, &worktree)?;
@@ -276,7 +276,7 @@ impl Home {
         let trials = snapshot.first().trials.iter();
         let known = trials
             .filter(|trial| is_made_like(trial, model, root))
-            .filter_map(|trial| Some(trial.seat.as_ref()?.home));
+            .filter_map(|trial| Some(trial.multi_repo.as_ref()?.home));
         let spares = spares::in_root(store, spares::User::Trial, root)?;
         let mut ids = known.chain(spares.into_iter().filter_map(|spare| spare.home));
         loop {

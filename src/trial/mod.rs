@@ -14,7 +14,7 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 pub use self::worktree::TrialWorktree;
-use crate::checkout::home::{self, Due};
+use crate::checkout::home::{self, SetupTiming};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::paths::RepoPath;
@@ -143,7 +143,7 @@ impl<'a> Trial<'a> {
         self.in_each(TrialWorktree::set_up)?;
         let first = self.first();
         if first.worktree.keeps_plain_folder() {
-            home::set_up(first.repository, &first.worktree, Due::Again)?;
+            home::set_up(first.repository, &first.worktree, SetupTiming::Again)?;
         }
         self.note_as_left()
     }
@@ -191,7 +191,7 @@ pub fn remove_unneeded(team: &Team) -> Result<Vec<Error>> {
     let snapshot = team.read()?;
     let first = team.first();
     let mut homes = unneeded(snapshot.first());
-    homes.retain(|trial| trial.seat.is_none() || trial.team == first.label);
+    homes.retain(|trial| trial.multi_repo.is_none() || trial.team == first.label);
     for trial in &homes {
         // A failure of `teardown` has been shown already, and puts nobody's work at risk.
         let _ = home::tear_down(first, trial);
@@ -230,7 +230,7 @@ fn remove(repository: &Repository, worktree: &Worktree) -> Result<()> {
     match TrialWorktree::take(repository, worktree, worktree.base)? {
         Some(trial) => trial.remove(),
         None if worktree.is_ready() && repository.git_dir_of(worktree).is_err() => {
-            safety::scrap(repository, worktree)
+            safety::remove_unused(repository, worktree)
         }
         None => Ok(()),
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{reset, root_above_private};
-use crate::checkout::spares::{Leaving, User};
+use crate::checkout::spares::{RemovedWorktree, User};
 use crate::checkout::{self, Leads, spares, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
@@ -277,7 +277,7 @@ impl<'a> TrialWorktree<'a> {
             && let Some(head) = inspection.head.commit
             && (settings.spares > 0 || !tasks.is_empty())
         {
-            let leaving = Leaving {
+            let leaving = RemovedWorktree {
                 worktree: &self.worktree,
                 user: User::Trial,
                 head,
@@ -289,7 +289,7 @@ impl<'a> TrialWorktree<'a> {
             // A spare only saves time. It cannot be made across file systems, for one.
             let _ = safety::keep_trial_as_spare(self.repository, leaving, settings);
         }
-        safety::scrap(self.repository, &self.worktree)?;
+        safety::remove_unused(self.repository, &self.worktree)?;
         if let Some(root) = root_above_private(&self.worktree) {
             let _held = self.repository.store.hold()?;
             checkout::release_root(self.repository, root);

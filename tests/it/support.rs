@@ -154,7 +154,8 @@ impl Sandbox {
     pub fn command(&self, script: &str) -> Command {
         let inherited = std::env::var_os("PATH").unwrap();
         // A folder that this user cannot enter would turn "not found" into "permission denied".
-        let searchable = std::env::split_paths(&inherited).filter(|it| it.read_dir().is_ok());
+        let searchable =
+            std::env::split_paths(&inherited).filter(|folder| folder.read_dir().is_ok());
         let ours = Path::new(PROGRAM).parent().unwrap().to_owned();
         let path = std::env::join_paths([self.top.join("bin"), ours].into_iter().chain(searchable));
         let mut command = Command::new("bash");

@@ -18,8 +18,8 @@ pub use self::shell::{as_written, entry as shell_entry, prepare_session};
 use super::allowed::{Allowed, ON_FILES};
 use super::event::{Caller, Event, Identity, Reply, Turn, Verdict};
 use super::host::{
-    ARGUMENTS, Attendance, ENLIST_VARIABLE, Fencing, Hooks, HostSpec, InputLine, Installation,
-    Invocation, PROMPT, Permissions, Settings, ShellCommand, TurnLog, Workplace, hook_command,
+    ARGUMENTS, ENLIST_VARIABLE, Fencing, Hooks, HostSpec, HostWorktree, InputLine, Installation,
+    Invocation, PROMPT, Permissions, RunMode, Settings, ShellCommand, TurnLog, hook_command,
     user_folder,
 };
 use super::payload::{Payload, edit};
@@ -161,7 +161,7 @@ fn reply(payload: &Payload, verdict: Verdict) -> Reply {
     }
 }
 
-fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> {
+fn launch_args(place: &HostWorktree, arguments: &[OsString]) -> Result<Invocation> {
     let other_folders: Vec<_> = place
         .other_folders
         .iter()
@@ -171,14 +171,14 @@ fn launch_args(place: &Workplace, arguments: &[OsString]) -> Result<Invocation> 
         "hooks": hooks(),
         "permissions": {"additionalDirectories": other_folders},
     });
-    if place.attendance == Attendance::Headless {
+    if place.attendance == RunMode::Headless {
         ours["permissions"]["allow"] = json!(headless_rules(place));
     }
     with_settings(place.worktree, arguments, |_| ours)
 }
 
 /// Lists the permission rules for the commands and the edits that a headless agent is allowed.
-fn headless_rules(place: &Workplace) -> Vec<String> {
+fn headless_rules(place: &HostWorktree) -> Vec<String> {
     let Allowed { starts, exact } = &place.allowed;
     let mut rules = Vec::new();
     for start in starts.iter().map(String::as_str).chain(ON_FILES) {

@@ -25,7 +25,7 @@ use crate::error::{Result, cannot};
 use crate::hosts::host::{ShellCommand, ShellEntry};
 use crate::paths::as_path;
 use crate::system::disk;
-use crate::system::program::{self, Newer};
+use crate::system::program::{self, IfNewer};
 use crate::text;
 
 const COMMENT: &str = "# teamtree-worktree=";
@@ -55,7 +55,7 @@ pub fn prepare_session(notes: &Path) -> Result<()> {
     if !present.contains_str("TEAMTREE_ENTERED") {
         // The plugin brings hooks without an `install`. This binary is running, so a
         // failure to keep a copy of it can be ignored.
-        let _ = program::keep(Newer::Stays);
+        let _ = program::keep(IfNewer::Stays);
         let script = SCRIPT.replace("PROGRAM", &text::quote_path(&program::lasting()?));
         let opened = OpenOptions::new().append(true).create(true).open(&file);
         let appended = opened.and_then(|mut file| file.write_all(script.as_bytes()));

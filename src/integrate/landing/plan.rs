@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::route::{LandingStep, Route, next_step};
 use crate::error::{Error, Kind, Result};
-use crate::git::{Oid, Stale};
+use crate::git::{Oid, ToRegenerate};
 use crate::integrate::gate::Violation;
 use crate::integrate::{RepoStatus, TeammateStatus, gate};
 use crate::names::Name;
@@ -369,7 +369,7 @@ impl LandingPlan {
             from,
             steps: Vec::new(),
             merged: from,
-            regenerate: Stale::default(),
+            regenerate: ToRegenerate::default(),
             files: 0,
         };
         for &Candidate {

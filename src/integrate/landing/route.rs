@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use crate::checkout::submodules;
 use crate::error::{Error, Result};
-use crate::git::{Location, Oid, Stale};
+use crate::git::{Location, Oid, ToRegenerate};
 use crate::integrate::regenerate::Regeneration;
 use crate::integrate::{RepoStatus, TeammateStatus, case_collisions};
 use crate::names::{Branch, Name};
@@ -32,7 +32,7 @@ pub struct Route {
     /// A throwaway commit with the merged tree.
     pub merged: Oid,
     /// The files that are still to be made again on that tree.
-    pub regenerate: Stale,
+    pub regenerate: ToRegenerate,
     /// The number of files that change.
     pub files: usize,
 }
@@ -51,7 +51,7 @@ pub struct LandingStep {
     /// The files that this teammate changes.
     pub paths: Vec<RepoPath>,
     /// The files that it and an earlier side have both changed, and that are to be made again.
-    pub regenerate: Stale,
+    pub regenerate: ToRegenerate,
 }
 
 /// A commit of the upstream that a teammate has pulled, and that the target lacks.
@@ -93,7 +93,7 @@ impl Route {
             idle: Vec::new(),
             tree: repo_status.history.repo.tree_of(work.tip)?,
             paths: work.paths.clone(),
-            regenerate: Stale::default(),
+            regenerate: ToRegenerate::default(),
         };
         Ok(Route {
             target: target.clone(),
@@ -101,7 +101,7 @@ impl Route {
             files: step.paths.len(),
             steps: vec![step],
             merged: work.tip,
-            regenerate: Stale::default(),
+            regenerate: ToRegenerate::default(),
         })
     }
 
@@ -144,7 +144,7 @@ impl Route {
         repo_status: &RepoStatus,
         setting: &TrialSetting,
         merged: Oid,
-        stale: &Stale,
+        stale: &ToRegenerate,
     ) -> Result<Oid> {
         let cause = self.steps.iter().rfind(|step| !step.regenerate.is_empty());
         let last = match cause.or(self.steps.last()) {
@@ -255,7 +255,7 @@ pub(super) fn next_step(
     };
 
     let mut so_far = route.merged;
-    let mut regenerate = Stale::default();
+    let mut regenerate = ToRegenerate::default();
     let mut pulled = Vec::new();
     for &commit in &teammate_status.work()?.context.pulled {
         if !repo.contains(so_far, commit)? {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Link;
 use crate::error::Result;
-use crate::git::{Making, Oid, RefMove, Repo};
+use crate::git::{CommitOrigin, Oid, RefMove, Repo};
 use crate::names::Id;
 use crate::store::{State, Teammate};
 use crate::team::Repository;
@@ -141,7 +141,7 @@ impl<'a> Lines<'a> {
 #[derive(PartialEq)]
 pub struct Maker {
     pub id: Id,
-    pub making: Making,
+    pub making: CommitOrigin,
 }
 
 /// The makers of each commit.
@@ -161,7 +161,7 @@ pub fn makers(repository: &Repository, state: &State) -> Result<Makers> {
             teammate
                 .remade
                 .iter()
-                .map(|commit| (*commit, Making::Written)),
+                .map(|commit| (*commit, CommitOrigin::Written)),
         );
         for (commit, making) in made {
             makers.entry(commit).or_default().push(Maker {

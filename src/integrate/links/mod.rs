@@ -36,7 +36,7 @@ pub use self::ambiguity::{Ambiguity, Assumption, SuspectedLinks};
 use self::lines::{Lines, Makers};
 use super::Merger;
 use crate::error::{Error, Result};
-use crate::git::{Making, Oid, Repo, Upstream};
+use crate::git::{CommitOrigin, Oid, Repo, Upstream};
 use crate::names::{Branch, Id};
 use crate::ownership::Mode;
 use crate::store::{Landing, PullRequest, State, Teammate};
@@ -174,7 +174,7 @@ impl<'a> History<'a> {
         let written = self
             .makers
             .iter()
-            .filter(|(_, makers)| makers[0].making == Making::Written);
+            .filter(|(_, makers)| makers[0].making == CommitOrigin::Written);
         self.repo.existing(written.map(|(commit, _)| *commit))
     }
 

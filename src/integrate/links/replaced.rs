@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use super::lines::{Line, Maker};
 use super::{History, Link};
 use crate::error::Result;
-use crate::git::{Making, Oid, has_same_edit};
+use crate::git::{CommitOrigin, Oid, has_same_edit};
 use crate::store::Teammate;
 
 impl History<'_> {
@@ -117,7 +117,7 @@ impl History<'_> {
         makers.is_some_and(|makers| {
             makers.contains(&Maker {
                 id: teammate.id,
-                making: Making::Picked,
+                making: CommitOrigin::Picked,
             })
         })
     }

@@ -15,9 +15,9 @@ mod run;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub use self::run::{Regeneration, setbacks};
+pub use self::run::{Regeneration, lost_versions};
 use crate::error::Result;
-use crate::git::{Merged, Oid, Repo, Stale};
+use crate::git::{Merged, Oid, Repo, ToRegenerate};
 use crate::ownership::{Case, Pattern};
 use crate::paths::RepoPath;
 use crate::store::{State, Teammate};
@@ -122,7 +122,7 @@ impl<'a> Rules<'a> {
             if merged.conflicts.contains(&path) {
                 versions.insert(path.clone(), Some(repo.merge_in_favour(old, our, their)?));
             }
-            let Stale(stale_files) = &mut merged.to_regenerate;
+            let ToRegenerate(stale_files) = &mut merged.to_regenerate;
             stale_files.insert(path, vec![[old, Some(our), Some(their)]]);
         }
         if !versions.is_empty() {
@@ -143,10 +143,10 @@ impl<'a> Rules<'a> {
         commits: &[Oid],
         others: Oid,
         merged: Oid,
-    ) -> Result<Stale> {
+    ) -> Result<ToRegenerate> {
         let mut stale_files = BTreeMap::new();
         if self.is_empty() || others == teammate.base {
-            return Ok(Stale::default());
+            return Ok(ToRegenerate::default());
         }
         // Each file has the last commit in which the teammate has worked on it.
         let mut own = BTreeMap::new();
@@ -166,7 +166,7 @@ impl<'a> Rules<'a> {
                 }
             }
         }
-        Ok(Stale(stale_files))
+        Ok(ToRegenerate(stale_files))
     }
 
     /// Lists the files with a command that are among these, or that lock a manifest among them.

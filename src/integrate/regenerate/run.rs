@@ -13,7 +13,7 @@ use crate::checkout::tasks;
 use crate::error::Kind;
 use crate::error::{Error, Result};
 use crate::git::Extent;
-use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, Stale};
+use crate::git::{Change, ChangeKind, Entry, Oid, Repo, Selection, ToRegenerate};
 use crate::integrate::RepoStatus;
 use crate::inventory::Baseline;
 use crate::paths::RepoPath;
@@ -22,17 +22,17 @@ use crate::store::{Teammate, Worktree};
 use crate::system::interrupt;
 use crate::team::{Progress, Repository};
 use crate::tools;
-use crate::tools::versions::{Locked, Setback};
+use crate::tools::versions::{Locked, LostVersion};
 use crate::trial::{Trial, TrialSetting};
 
 /// Lists the changes of package versions that a side of these merges has made, and that the lock
 /// file `result` has lost.
-pub fn setbacks(
+pub fn lost_versions(
     repo: &Repo,
     path: &RepoPath,
     merges: &[[Option<Entry>; 3]],
     result: Option<Entry>,
-) -> Result<Vec<Setback>> {
+) -> Result<Vec<LostVersion>> {
     let Some(format) = tools::locking(path).and_then(|tool| tool.lock_format) else {
         return Ok(Vec::new());
     };
@@ -48,7 +48,7 @@ pub fn setbacks(
     for &[base, ours, theirs] in merges {
         let base = read(base)?;
         for side in [ours, theirs] {
-            found.extend(result.setbacks(&base, &read(side)?));
+            found.extend(result.lost_versions(&base, &read(side)?));
         }
     }
     Ok(found)
@@ -63,7 +63,7 @@ pub struct Regeneration<'a> {
     /// The commit with the merged tree.
     pub merged: Oid,
     /// The files to make again.
-    pub stale: &'a Stale,
+    pub stale: &'a ToRegenerate,
 }
 
 impl Regeneration<'_> {
@@ -114,7 +114,7 @@ impl Regeneration<'_> {
     /// first side, and those of the last.
     fn other_starts(&self, repo: &Repo) -> Result<Vec<Oid>> {
         let mut starts = [(); 3].map(|()| BTreeMap::new());
-        let Stale(stale_files) = self.stale;
+        let ToRegenerate(stale_files) = self.stale;
         for (path, merges) in stale_files {
             if tools::locking(path).is_some()
                 && let (Some([_, first, _]), Some(&[old, Some(our), Some(last)])) =
@@ -141,9 +141,9 @@ impl Regeneration<'_> {
     }
 
     fn check_versions(&self, repo: &Repo, tree: Oid) -> Result<()> {
-        let Stale(stale_files) = self.stale;
+        let ToRegenerate(stale_files) = self.stale;
         for (path, merges) in stale_files {
-            let lost = setbacks(repo, path, merges, repo.file_entry(tree, path)?)?;
+            let lost = lost_versions(repo, path, merges, repo.file_entry(tree, path)?)?;
             if !lost.is_empty() {
                 return Err(TrialProblem::VersionLost {
                     name: &self.model.name,

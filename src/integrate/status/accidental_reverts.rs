@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use super::{RepoStatus, TeammateStatus};
 use crate::error::Result;
-use crate::git::Stale;
+use crate::git::ToRegenerate;
 use crate::git::{Oid, has_some_of, shares_a_change};
 use crate::paths::RepoPath;
 
@@ -29,7 +29,7 @@ pub struct Mended {
     /// A throwaway commit.
     pub commit: Oid,
     /// The files that `[regenerate]` is still to make again.
-    pub to_regenerate: Stale,
+    pub to_regenerate: ToRegenerate,
 }
 
 impl RepoStatus<'_> {
@@ -113,7 +113,7 @@ impl RepoStatus<'_> {
         let lead = &teammate_status.teammate().lead;
         let mut mended = Mended {
             commit: start,
-            to_regenerate: Stale::default(),
+            to_regenerate: ToRegenerate::default(),
         };
         for Undone {
             change: [old, new],

@@ -24,7 +24,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::team::TeamStatus;
-pub use self::would_lose_ownership::check_nothing_stranded;
+pub use self::would_lose_ownership::check_ownership_kept;
 use crate::agents::{self, AgentState};
 use crate::carry::Secrets;
 use crate::error::{Error, Result};

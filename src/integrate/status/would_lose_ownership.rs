@@ -14,7 +14,7 @@ use crate::system::processes::Callers;
 use crate::team::Repository;
 
 /// Refuses the change from `before` to `after` if it strands work on any of these targets.
-pub fn check_nothing_stranded(
+pub fn check_ownership_kept(
     repository: &Repository,
     before: &State,
     after: &State,
@@ -28,7 +28,7 @@ pub fn check_nothing_stranded(
     let repo_status = RepoStatus::of(repository, before, &writers, Callers::Count)?;
     let mut refusals = Vec::new();
     for teammate_status in &repo_status.teammate_statuses {
-        let paths = stranded_paths(&repo_status, teammate_status, after)?;
+        let paths = paths_that_lose_their_owner(&repo_status, teammate_status, after)?;
         if !paths.is_empty() {
             let problem = OwnershipProblem::WouldStrandWork {
                 name: teammate_status.name(),
@@ -53,7 +53,7 @@ pub fn check_nothing_stranded(
     Error::all_clear(refusals)
 }
 
-fn stranded_paths<'a>(
+fn paths_that_lose_their_owner<'a>(
     repo_status: &RepoStatus,
     teammate_status: &'a TeammateStatus,
     after: &State,

@@ -4,7 +4,7 @@ use super::Transfer;
 use crate::authority::{self, Scope};
 use crate::error::Result;
 use crate::hint::Hint;
-use crate::integrate::check_nothing_stranded;
+use crate::integrate::check_ownership_kept;
 use crate::names::Name;
 use crate::ownership::{Claim, Mode, Origin, Pattern, Search};
 use crate::problem::{self, OwnershipProblem};
@@ -42,7 +42,7 @@ pub(super) fn change_rights(
     // Sharing takes nothing from anyone, so it cannot strand a change.
     if transfer != Transfer::Share
         && let Err(mut error) =
-            check_nothing_stranded(repository, &before, state, &[&teammate.target])
+            check_ownership_kept(repository, &before, state, &[&teammate.target])
     {
         if transfer == Transfer::Give {
             error = error.hints(share_hint(&before, teammate, patterns));

@@ -16,7 +16,7 @@ use crate::command;
 use crate::error::{Error, Result};
 use crate::place::RepoPlace;
 use crate::problem::StartProblem;
-use crate::safety::joint;
+use crate::safety::multi_repo_move;
 use crate::safety::recover::{self, needs_recovery};
 use crate::store::Phase;
 use crate::team::{Effect, Team};
@@ -93,7 +93,7 @@ impl Doctor<'_> {
                 crate::text::join(error.remedies(), " "),
             );
         }
-        let half_landed = || joint::half_landed(team).unwrap_or_default();
+        let half_landed = || multi_repo_move::half_landed(team).unwrap_or_default();
         for problem in half_landed() {
             let settle = || {
                 // The lock is released before the landings are looked at again.

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::names::Id;
 use crate::paths::TEAM_FILE;
 use crate::patterns::Reader;
-use crate::store::{Fault, Phase, Settings, State, Store, TeamSettings, Teammate};
+use crate::store::{Phase, Settings, State, StateFault, Store, TeamSettings, Teammate};
 use crate::system::disk;
 use crate::team::{Repository, WorktreeGitDir};
 
@@ -18,7 +18,7 @@ impl Doctor<'_> {
             Ok(state) => return Ok(Some(state)),
             Err(fault) => fault,
         };
-        if let Fault::Newer(_) = fault {
+        if let StateFault::IfNewer(_) = fault {
             self.advise(None, store.explain(fault).message(), "upgrade teamtree");
             return Ok(None);
         }

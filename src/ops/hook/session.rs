@@ -7,11 +7,11 @@ use super::call::{Call, on_roster};
 use super::enlist;
 use super::tools::{self, CallersTeam};
 use crate::agents::turns::Reporter;
-use crate::agents::{AgentRecord, inbox, news};
+use crate::agents::{AgentRecord, inbox, sync_notice};
 use crate::agents::{brief, send_back};
 use crate::error::{Error, Result};
 use crate::hosts::claude;
-use crate::hosts::{Attendance, Event, Identity, Reply, Turn, Verdict};
+use crate::hosts::{Event, Identity, Reply, RunMode, Turn, Verdict};
 use crate::limits::MESSAGE_BYTES;
 use crate::ops::guard::Actor;
 use crate::problem::AgentProblem;
@@ -189,7 +189,7 @@ impl<'a> Session<'a> {
         let mut record = self.record_of(teammate).unwrap_or_default();
         let is_supervised = record.run.supervisor().is_some() && record.run.is_alive();
         if !is_supervised {
-            record.attendance = Attendance::Interactive;
+            record.attendance = RunMode::Interactive;
         }
         let brief = Verdict::Tell(brief::for_agent(
             self.state,
@@ -228,7 +228,7 @@ impl<'a> Session<'a> {
         if self.call.caller.is_subagent {
             return Ok(Verdict::Proceed);
         }
-        let news = news::take(self.repository, self.state, teammate)?;
+        let news = sync_notice::take(self.repository, self.state, teammate)?;
         let texts: Vec<_> = news
             .into_iter()
             .chain(self.take_messages(teammate)?)

@@ -10,7 +10,7 @@ use crate::inventory::Baseline;
 use crate::ops::guard::{self, Actor};
 use crate::paths::RepoPath;
 use crate::problem::AgentProblem;
-use crate::store::{State, Teammate, log, seat};
+use crate::store::{State, Teammate, log, multi_repo};
 use crate::system::disk;
 use crate::team::Repository;
 
@@ -67,7 +67,7 @@ pub fn read(
     asked: &Path,
 ) -> Result<Verdict> {
     let resolved = disk::resolve(asked);
-    if teammate.seat.is_some() {
+    if teammate.multi_repo.is_some() {
         return Ok(read_in_home(state, teammate, asked, &resolved));
     }
     let in_lead = RepoPath::below(&teammate.lead, &resolved);
@@ -104,7 +104,7 @@ fn read_in_home(state: &State, teammate: &Teammate, asked: &Path, resolved: &Pat
     places.push((teammate.lead_folder(), teammate.folder()));
     let own_copy = places
         .iter()
-        .find_map(|(lead, own)| Some(seat::below(own, &RepoPath::below(lead, resolved)?)));
+        .find_map(|(lead, own)| Some(multi_repo::below(own, &RepoPath::below(lead, resolved)?)));
     let is_elsewhere = state.at_home(resolved).or(state.at_home(asked)).is_none()
         && !resolved.iter().any(|component| component == ".git");
     // The user may have a rule against the path of a file that is the same as the lead's.

@@ -7,7 +7,7 @@ use crate::agents::messages;
 use crate::agents::{AgentRecord, command};
 use crate::error::Result;
 use crate::hint::Hint;
-use crate::hosts::{Attendance, Host};
+use crate::hosts::{Host, RunMode};
 use crate::integrate::RepoStatus;
 use crate::names::Name;
 use crate::ops::sync;
@@ -82,7 +82,7 @@ fn sync_before_launch(team: &Team, plan: &StartPlan, hints: &mut Vec<Hint>) -> R
 
 impl Assignment {
     /// Prepares the record for this agent's next run.
-    fn write_into(&self, record: &mut AgentRecord, attendance: Attendance, rivals: &[Name]) {
+    fn write_into(&self, record: &mut AgentRecord, attendance: RunMode, rivals: &[Name]) {
         if self.step == AgentStep::Start {
             *record = AgentRecord {
                 task: self.task.clone(),

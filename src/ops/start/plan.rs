@@ -13,7 +13,7 @@ use crate::agents::record::{AgentCommand, TeamFileChoice};
 use crate::agents::{self, Activity, AgentRecord, Ending, command};
 use crate::config::TeamFile;
 use crate::error::Result;
-use crate::hosts::{Attendance, Host};
+use crate::hosts::{Host, RunMode};
 use crate::names::Name;
 use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
@@ -35,7 +35,7 @@ pub struct Request {
     /// The teammates take turns among these.
     pub hosts: Vec<Host>,
     pub task: Option<String>,
-    pub attendance: Attendance,
+    pub attendance: RunMode,
     /// Each agent gets these arguments too.
     pub arguments: Vec<String>,
     /// With `--land`, how often agents may be sent back before the work lands.
@@ -111,7 +111,7 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
         // A new task goes by pull request if the team's other work does.
         into: match state.team(&team.first().team_label(&state)).next() {
             Some(teammate)
-                if request.is_new && teammate.ships_by_push() && teammate.seat.is_none() =>
+                if request.is_new && teammate.ships_by_push() && teammate.multi_repo.is_none() =>
             {
                 teammate.target.clone()
             }
@@ -163,8 +163,7 @@ impl StartPlan {
         if assignments.is_empty() {
             return Err(AgentProblem::EmptyTeam.into());
         }
-        let needs_panes =
-            request.attendance == Attendance::Interactive && !request.in_this_terminal;
+        let needs_panes = request.attendance == RunMode::Interactive && !request.in_this_terminal;
         if needs_panes && which::which("tmux").is_err() {
             return Err(AgentProblem::NoTmux.into());
         }
@@ -256,17 +255,17 @@ fn command_of(agent: &Agent) -> Result<(Option<Host>, AgentCommand)> {
 /// Reads what the team file says. What `up` has recorded fills in for a team from another file.
 fn choice_of_team_file(file: &TeamFile, state: &State, name: &Name) -> TeamFileChoice {
     let teammate = state.find(name);
-    let role = file.teammates.get(name).map(Declared::from);
-    let role = role
-        .or_else(|| teammate?.role(state).cloned())
+    let config = file.teammates.get(name).map(Declared::from);
+    let config = config
+        .or_else(|| teammate?.config(state).cloned())
         .unwrap_or_default();
-    let agent = role
+    let agent = config
         .agent
         .or(Settings::from(file).agent)
         .or_else(|| state.settings(teammate?).agent.clone());
     TeamFileChoice {
         agent: agent.filter(|agent| *agent != Agent::Command(Vec::new())),
-        task: role.task.filter(|task| !task.trim().is_empty()),
+        task: config.task.filter(|task| !task.trim().is_empty()),
     }
 }
 
@@ -401,8 +400,8 @@ impl Assignment {
             return Ok(());
         }
         let headless_host = match request.attendance {
-            Attendance::Headless => self.host,
-            Attendance::Interactive => None,
+            RunMode::Headless => self.host,
+            RunMode::Interactive => None,
         };
         if headless_host.is_some() && task.is_none() {
             return Err(AgentProblem::NoTask { name }.into());

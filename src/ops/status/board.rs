@@ -1,7 +1,7 @@
 //! What the live view shows, in parts that differ in cost.
 //!
 //! The agents are read from a few small files, so they can be read all the time. The work needs
-//! git in every worktree, so it is read when [`Roll::signs`] changes, and otherwise only seldom.
+//! git in every worktree, so it is read when [`TeamOverview::signs`] changes, and otherwise only seldom.
 
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -19,13 +19,13 @@ use crate::system::disk;
 use crate::team::{RepoId, Team, WorktreeGitDir};
 
 /// The teammates and their agents.
-pub struct Roll {
+pub struct TeamOverview {
     pub teammates: Vec<(Name, Option<Activity>)>,
     /// The mtimes of the files that change when someone commits, stages, lands or uses a tool.
     pub signs: Vec<Option<SystemTime>>,
 }
 
-pub fn roll(team: &Team) -> Result<Roll> {
+pub fn roll(team: &Team) -> Result<TeamOverview> {
     let (mut files, mut teammates) = (Vec::new(), Vec::new());
     for (repository, state) in team.read()?.repositories() {
         let common = &repository.here.common;
@@ -60,7 +60,7 @@ pub fn roll(team: &Team) -> Result<Roll> {
     let signs = files
         .iter()
         .map(|file| file.metadata().ok()?.modified().ok());
-    Ok(Roll {
+    Ok(TeamOverview {
         teammates,
         signs: signs.collect(),
     })

@@ -12,7 +12,7 @@ use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus, Uncomm
 use crate::names::{Label, Name};
 use crate::ownership::Mode;
 use crate::problem::ForgeProblem;
-use crate::shipping::{self, Grouping, Lane, ShipRequest, Unit, failures};
+use crate::shipping::{self, Grouping, ShipRequest, TargetPlan, Unit, failures};
 use crate::store::Teammate;
 use crate::team::{InRepository, Member, Snapshot, names_of};
 
@@ -34,8 +34,8 @@ pub(super) fn of_team(
             stops.push(stop.clone());
         }
     }
-    let lanes: Vec<&Lane> = units.iter().flat_map(|unit| &unit.lanes).collect();
-    let failed_verifies = failed_verifies(team_status, &members, &lanes, &mut stops);
+    let targets: Vec<&TargetPlan> = units.iter().flat_map(|unit| &unit.targets).collect();
+    let failed_verifies = failed_verifies(team_status, &members, &targets, &mut stops);
     let facts = blocker::TeamFacts {
         team_status,
         stops: &stops,
@@ -60,14 +60,15 @@ pub(super) fn of_team(
         }
         entries.push(row::entry(worktrees, &facts)?);
     }
-    let regenerated_in = |lane: &&Lane| {
-        lane.repo_status
+    let regenerated_in = |target_plan: &&TargetPlan| {
+        target_plan
+            .repo_status
             .repository
             .place
-            .paths(&lane.route.regenerate.paths())
+            .paths(&target_plan.route.regenerate.paths())
     };
     let forecast = Forecast {
-        regenerate: lanes.iter().flat_map(regenerated_in).collect(),
+        regenerate: targets.iter().flat_map(regenerated_in).collect(),
         failed_verifies,
         ..advise(
             label,
@@ -113,12 +114,12 @@ fn decide(
     stops: &[Error],
 ) -> CleanupDecision {
     let ships_by_push = teammate_status.teammate().ships_by_push();
-    let mut lanes = units.iter().flat_map(|unit| &unit.lanes);
-    let has_its_work = |lane: &Lane| {
-        lane.repo_status.repository.id == repo_status.repository.id
-            && lane.has_work_of(teammate_status.name())
+    let mut targets = units.iter().flat_map(|unit| &unit.targets);
+    let has_its_work = |target_plan: &TargetPlan| {
+        target_plan.repo_status.repository.id == repo_status.repository.id
+            && target_plan.has_work_of(teammate_status.name())
     };
-    let is_landing = !ships_by_push && stops.is_empty() && lanes.any(has_its_work);
+    let is_landing = !ships_by_push && stops.is_empty() && targets.any(has_its_work);
     match CleanupDecision::of(
         teammate_status,
         &repo_status.teammate_statuses,
@@ -137,25 +138,26 @@ fn decide(
     }
 }
 
-/// Lists the members' failures of `verify`. A failure of the very work in a lane is one more stop.
+/// Lists the members' failures of `verify`. A failure of the very work that is planned is one more stop.
 fn failed_verifies(
     team_status: &TeamStatus,
     members: &[Member],
-    lanes: &[&Lane],
+    targets: &[&TargetPlan],
     stops: &mut Vec<Error>,
 ) -> Vec<FailedVerify> {
     let mut failed_verifies = Vec::new();
     for failure in team_status.repo_statuses.iter().flat_map(failures::current) {
         let teammates: Vec<Name> = failure.tips.iter().map(|(name, _)| name.clone()).collect();
-        let is_the_same_work = |lane: &&Lane| {
-            lane.route
+        let is_the_same_work = |target_plan: &&TargetPlan| {
+            target_plan
+                .route
                 .steps
                 .iter()
                 .map(|step| &step.teammate.name)
                 .eq(&teammates)
         };
-        // With several repositories, no one lane need have all of the work.
-        if lanes.iter().any(is_the_same_work) || !failure.elsewhere.is_empty() {
+        // With several repositories, no one target need have all of the work.
+        if targets.iter().any(is_the_same_work) || !failure.elsewhere.is_empty() {
             stops.push(failures::problem(failure));
         }
         if members.iter().any(|member| teammates.contains(member.name)) {

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 pub use self::blocker::Blocker;
 pub use self::report::{
-    Colleague, Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequestCheck,
-    PullRequestEntry, PullRequestProgress, Report, Spares,
+    Condition, Entry, FailedVerify, Forecast, LeadEdit, OtherWorktree, PullRequestCheck,
+    PullRequestEntry, PullRequestProgress, RemoteTeammateRow, Report, Spares,
 };
 use super::gc;
 use crate::agents::AgentState;
@@ -26,7 +26,7 @@ use crate::git::{Change, Extent, Location};
 pub use crate::integrate::shared_files::SharedFile;
 use crate::integrate::{TeamStatus, shared_files};
 use crate::names::Label;
-use crate::safety::joint;
+use crate::safety::multi_repo_move;
 use crate::store::{PullRequest, State, TeamSettings, Teammate};
 use crate::system::processes::Callers;
 use crate::team::{InRepository, Member, Repository, Snapshot, Team, teammates_in};
@@ -103,7 +103,7 @@ fn report_and_status<'s>(now: &'s Snapshot) -> Result<(Report, TeamStatus<'s>)> 
 fn problems_of_the_set(now: &Snapshot, members: &[Member]) -> Result<Vec<Error>> {
     let mut problems: Vec<Error> = now.team.repositories().err().into_iter().collect();
     problems.extend(now.lost_worktrees(members));
-    problems.extend(joint::half_landed(now.team)?);
+    problems.extend(multi_repo_move::half_landed(now.team)?);
     Ok(problems)
 }
 
@@ -191,7 +191,11 @@ fn lead_edits(
 }
 
 /// Lists the teammates of other clones that share a target with these.
-fn colleagues(repository: &Repository, state: &State, teammates: &[&Teammate]) -> Vec<Colleague> {
+fn colleagues(
+    repository: &Repository,
+    state: &State,
+    teammates: &[&Teammate],
+) -> Vec<RemoteTeammateRow> {
     let sharing = teammates
         .iter()
         .filter(|teammate| state.settings(teammate).remote_ownership);
@@ -202,7 +206,7 @@ fn colleagues(repository: &Repository, state: &State, teammates: &[&Teammate]) -
         .into_iter()
         .flat_map(|target| state.colleagues(target));
     known
-        .map(|colleague| Colleague {
+        .map(|colleague| RemoteTeammateRow {
             name: colleague.name.clone(),
             who: colleague.who.clone(),
             owns: repository.place.patterns(colleague.rights.owned_patterns()),

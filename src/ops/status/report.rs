@@ -32,7 +32,7 @@ pub struct Report {
     /// What `cleanup` would do for each team, short of running `verify`.
     pub forecasts: Vec<Forecast>,
     /// The teammates of other clones, as the remote last told of them.
-    pub colleagues: Vec<Colleague>,
+    pub colleagues: Vec<RemoteTeammateRow>,
     /// The worktrees that are neither a teammate's nor a lead's.
     pub other_worktrees: Vec<OtherWorktree>,
     pub spares: Spares,
@@ -203,7 +203,7 @@ pub struct Forecast {
 
 /// A teammate in another clone.
 #[derive(Serialize, JsonSchema)]
-pub struct Colleague {
+pub struct RemoteTeammateRow {
     pub name: Name,
     /// The `user.name` of that clone's lead.
     pub who: String,

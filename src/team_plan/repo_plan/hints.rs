@@ -25,7 +25,7 @@ impl RepoPlan<'_> {
             // If the files cannot be listed, the checkout says so.
             let warning = reader.doubt(pattern).ok()??;
             // A pattern for any folder is meant to match in only some of several repositories.
-            if pattern.text.starts_with("**") && self.after.find(name)?.seat.is_some() {
+            if pattern.text.starts_with("**") && self.after.find(name)?.multi_repo.is_some() {
                 return None;
             }
             Some(format!("{name}'s {warning}").into())
@@ -59,19 +59,19 @@ impl RepoPlan<'_> {
     ) -> Result<Vec<Hint>> {
         let request = inputs.request;
         let name = &teammate.name;
-        let role = inputs.roles.get(name);
+        let config = inputs.configs.get(name);
         let is_new = change == Change::Created;
 
-        let mut hints = checks::check_ports(&self.after, teammate, &inputs.roles)?;
+        let mut hints = checks::check_ports(&self.after, teammate, &inputs.configs)?;
         if !is_new && request.base.is_some() && teammate.base != self.base {
             let base = teammate.base.short();
             hints.push(format!("{name} was there already, and keeps its base {base}.").into());
         }
-        if is_new && role.is_none() && !request.for_task && !request.for_host {
+        if is_new && config.is_none() && !request.for_task && !request.for_host {
             hints.extend(branches::same_name_hint(repo, teammate)?);
         }
         let asks_for_sparse =
-            !request.sparse.is_empty() || role.is_some_and(|role| !role.sparse.is_empty());
+            !request.sparse.is_empty() || config.is_some_and(|config| !config.sparse.is_empty());
         if asks_for_sparse && teammate.sparse.is_empty() {
             hints.push(format!("{name} was there already, and keeps all of its files.").into());
         }

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use super::adopt::Adoption;
 use super::checks::{self, has_new_duties};
-use super::origin::{self, BaseAndTarget, Roles};
+use super::origin::{self, BaseAndTarget, TeammateConfigs};
 use super::request::{Change, Request, Setup};
-use super::roles::{self, Roster};
+use super::roster::{self, Roster};
 use super::{branches, changes};
 use crate::carry::CarryPlan;
 use crate::checkout::task_folders;
@@ -16,7 +16,7 @@ use crate::checkout::{self, Lead, Root, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
 use crate::hint::Hint;
-use crate::integrate::check_nothing_stranded;
+use crate::integrate::check_ownership_kept;
 use crate::inventory::Baseline;
 use crate::names::{Branch, Id, Name};
 use crate::ownership::{Mode, Pattern, Search};
@@ -60,7 +60,7 @@ pub struct PlannedMember {
 /// What the command line, the team file and the repository say, before it is applied to anyone.
 struct Inputs<'a> {
     request: &'a Request,
-    roles: Roles,
+    configs: TeammateConfigs,
     roster: Roster,
     base_and_target: BaseAndTarget,
     root: Root,
@@ -79,7 +79,7 @@ impl<'t> RepoPlan<'t> {
     ) -> Result<RepoPlan<'t>> {
         let repo = repository.git()?;
         let (team, location) = origin::team_and_lead(repository, before, request)?;
-        let (team_settings, roles) =
+        let (team_settings, configs) =
             origin::team_settings(repository, before, request, team, &location.top)?;
         let into = origin::into(repo, request, &team_settings)?;
         let base_and_target =
@@ -91,7 +91,7 @@ impl<'t> RepoPlan<'t> {
             },
             None => Root::choose(&location, &team_settings.settings)?,
         };
-        let roster = roles::roster(before, request, &team_settings, &roles)?;
+        let roster = roster::roster(before, request, &team_settings, &configs)?;
         let inspect = || match lead {
             Some(lead) => Ok(lead),
             None => Lead::inspect(repo, &location),
@@ -125,7 +125,7 @@ impl<'t> RepoPlan<'t> {
         plan.after.case = case?;
         let inputs = Inputs {
             request,
-            roles,
+            configs,
             roster,
             reader: Reader::new(repo, base_and_target.base, plan.after.case),
             base_and_target,
@@ -192,10 +192,10 @@ impl<'t> RepoPlan<'t> {
                 Some(old) => self.existing_teammate(repo, old, inputs)?,
                 None => self.new_teammate(repository, name, inputs)?,
             };
-            if let Some(role) = inputs.roles.get(name) {
-                roles::apply_role(&mut teammate, role, &inputs.reader)?;
+            if let Some(config) = inputs.configs.get(name) {
+                roster::apply_config(&mut teammate, config, &inputs.reader)?;
             }
-            roles::apply_request(
+            roster::apply_request(
                 &mut teammate,
                 inputs.request,
                 &inputs.roster,
@@ -211,7 +211,7 @@ impl<'t> RepoPlan<'t> {
             }
         }
         for name in &inputs.request.after {
-            if !inputs.roles.contains_key(name) {
+            if !inputs.configs.contains_key(name) {
                 self.after.get(name)?;
             }
         }
@@ -255,11 +255,11 @@ impl<'t> RepoPlan<'t> {
         let worktree = Worktree::new(name, &self.team_settings, root, self.base, by, &self.after);
         let mut teammate = Teammate::new(worktree);
         if let Some(share) = &inputs.request.share
-            && let Some(planned) = share.seats.get(name)
+            && let Some(planned) = share.locations.get(name)
         {
             teammate.path = planned.root.join(name.as_str()).into();
             teammate.port = planned.port;
-            teammate.take_seat(planned.seat.clone());
+            teammate.move_into_home(planned.multi_repo.clone());
         } else if inputs.request.for_task {
             teammate.path = task_folders::choose(&repository.store, &self.after, root)?.into();
         }
@@ -298,7 +298,7 @@ impl<'t> RepoPlan<'t> {
         }
         for typed in &inputs.request.split {
             let pattern = inputs.reader.parse(typed)?;
-            roles::deal(&mut self.after, &names, &pattern, &inputs.reader)?;
+            roster::deal(&mut self.after, &names, &pattern, &inputs.reader)?;
         }
         Ok(targets)
     }
@@ -435,7 +435,7 @@ impl<'t> RepoPlan<'t> {
             .is_some_and(|old| old.shared != self.team_settings.shared);
         if has_new_shared || self.teammates().any(may_take_files) {
             let targets: Vec<_> = targets.iter().collect();
-            check_nothing_stranded(repository, &self.before, &self.after, &targets)?;
+            check_ownership_kept(repository, &self.before, &self.after, &targets)?;
         }
         Ok(())
     }

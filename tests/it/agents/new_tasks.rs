@@ -70,7 +70,7 @@ fn a_race_without_verify_cannot_land_and_hosts_take_turns() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["agent"].as_str().unwrap());
+        .map(|teammate| teammate["agent"].as_str().unwrap());
     assert_eq!(Vec::from_iter(agents), ["claude", "codex", "claude"]);
 }
 

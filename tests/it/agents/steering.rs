@@ -239,12 +239,12 @@ fn an_agent_may_run_each_command_that_a_hint_gives_it() {
     for kind in kinds.split_whitespace() {
         let examples = wordings
             .split("\n# ")
-            .filter(|it| it.starts_with(&format!("{kind},")));
+            .filter(|problem| problem.starts_with(&format!("{kind},")));
         let hints = examples
             .flat_map(str::lines)
-            .filter(|it| it.starts_with("hint: "));
+            .filter(|line| line.starts_with("hint: "));
         let hints = Vec::from_iter(
-            hints.filter(|it| !it.contains("the lead") || it.contains("or the lead")),
+            hints.filter(|hint| !hint.contains("the lead") || hint.contains("or the lead")),
         );
         assert!(!hints.is_empty(), "{kind}");
         for (_, line) in hints.iter().filter_map(|hint| hint[6..].split_once(": ")) {

@@ -86,7 +86,10 @@ fn the_keys_run_the_ordinary_commands_and_a_remedy_is_confirmed_first() {
     screen.after("", "may not write");
 
     let refusal = screen.after("m", "choose a remedy");
-    let drop = refusal.lines().find(|it| it.contains("To drop")).unwrap();
+    let drop = refusal
+        .lines()
+        .find(|line| line.contains("To drop"))
+        .unwrap();
     screen.after(&drop[..1], "Run this?");
     screen.0.sh("test -f $T/x/a/other");
     screen.after("y", "Dropped");

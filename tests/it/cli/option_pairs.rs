@@ -93,7 +93,11 @@ fn do_the_job(has: &dyn Fn(&str) -> bool) {
 
 /// Tries one option with each that comes after it.
 fn with_each_later(first: &str) {
-    for second in OPTIONS.iter().skip_while(|it| **it != first).skip(1) {
+    for second in OPTIONS
+        .iter()
+        .skip_while(|option| **option != first)
+        .skip(1)
+    {
         if !IMPOSSIBLE.contains(&[first, second]) {
             println!("{first} with {second}");
             do_the_job(&|option| option == first || option == *second);

@@ -291,7 +291,7 @@ fn a_shared_file_has_two_writers_until_the_guest_lands() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|it| it["kind"] == "share")
+            .filter(|event| event["kind"] == "share")
             .count(),
         1
     );

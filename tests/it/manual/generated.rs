@@ -38,7 +38,9 @@ fn commands() -> Vec<clap::Command> {
 #[test]
 fn each_command_is_in_one_group_of_the_help() {
     let cli = Cli::command();
-    let visible = cli.get_subcommands().filter(|it| !it.is_hide_set());
+    let visible = cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
     let mut defined: Vec<&str> = visible.map(clap::Command::get_name).collect();
     let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|group| group.1).copied().collect();
 
@@ -94,7 +96,7 @@ fn the_man_page_has_every_command() {
     let mut page = Vec::new();
     let mut cli = Cli::command().disable_help_subcommand(true);
     for (place, command) in commands().iter().enumerate() {
-        cli = cli.mut_subcommand(command.get_name(), |it| it.display_order(place));
+        cli = cli.mut_subcommand(command.get_name(), |listed| listed.display_order(place));
     }
     clap_mangen::Man::new(cli).render(&mut page).unwrap();
     let mut page = String::from_utf8(page)

@@ -11,7 +11,7 @@ fn pages() -> Vec<PathBuf> {
         .into_iter()
         .flat_map(|folder| std::fs::read_dir(Path::new(PROJECT).join(folder)).unwrap())
         .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
         .collect()
 }
 

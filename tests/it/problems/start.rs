@@ -40,7 +40,7 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(StartProblem::NameTaken {
         name: api(),
-        twin: name("API"),
+        existing: name("API"),
     });
     examples.add(StartProblem::NameInAnotherTeam {
         name: api(),

@@ -68,7 +68,7 @@ fn each_reads_as_in_its_snapshot() {
         git: git(),
         target: COMMIT.into(),
         path: &RepoPath::new("Cargo.lock"),
-        lost: vec![teamtree::tools::versions::Setback {
+        lost: vec![teamtree::tools::versions::LostVersion {
             package: "serde".into(),
             wanted: "1.7.7".into(),
             found: "1.0.0".into(),

@@ -242,7 +242,7 @@ fn a_larger_team_starts_no_more_git_processes() {
         ))
     };
 
-    let [few, many] = ["p q", "p q r s t u v w x y"].map(|it| processes(it).parse::<u32>());
+    let [few, many] = ["p q", "p q r s t u v w x y"].map(|names| processes(names).parse::<u32>());
 
     // The lead's status needs a git only if its index is too new to be trusted.
     assert!(many.unwrap() <= few.unwrap() + 1);

@@ -19,7 +19,9 @@ fn team_of(repo: &Sandbox) -> Vec<String> {
     let report = repo.run("teamtree up --no-setup --json").exits(0).json();
     let line = |teammate: &Value| format!("{}={}", teammate["name"], teammate["owns"]);
     let lines = report["teammates"].as_array().unwrap().iter().map(line);
-    lines.map(|it| it.replace(['"', '[', ']'], "")).collect()
+    lines
+        .map(|line| line.replace(['"', '[', ']'], ""))
+        .collect()
 }
 
 /// Puts programs on the PATH that only log how they were called.

@@ -58,9 +58,16 @@ impl Check {
         let mut teammates = writers.iter().flat_map(Member::teammates);
         let is_all_remote =
             !writers.is_empty() && teammates.all(|teammate| teammate.ships_by_push());
-        let mut steps = unit.lanes.iter().flat_map(|lane| &lane.route.steps);
+        let mut steps = unit
+            .targets
+            .iter()
+            .flat_map(|target_plan| &target_plan.route.steps);
         Ok(Check {
-            by_push: is_all_remote || unit.lanes.iter().any(|lane| lane.route.target.is_remote()),
+            by_push: is_all_remote
+                || unit
+                    .targets
+                    .iter()
+                    .any(|target_plan| target_plan.route.target.is_remote()),
             regenerating: steps
                 .rfind(|step| !step.regenerate.is_empty())
                 .map(|step| step.teammate.name.clone()),

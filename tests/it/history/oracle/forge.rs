@@ -25,7 +25,7 @@ impl Forge {
         if let Some(pull) = self
             .pulls
             .iter_mut()
-            .find(|it| it.is_open && it.branch == branch)
+            .find(|pull| pull.is_open && pull.branch == branch)
         {
             pull.teammates = teammates;
             return false;
@@ -123,8 +123,9 @@ impl Forge {
                     .iter()
                     .any(|name| world.tokens[*it].author == Some(Party::Teammate(name)))
             };
-            offered.retain(|it| {
-                world.tokens[*it].fate == Fate::Live && (is_its(it) || pull.added.contains(it))
+            offered.retain(|token| {
+                world.tokens[*token].fate == Fate::Live
+                    && (is_its(token) || pull.added.contains(token))
             });
             let Some(&number) = offered.get(choice % offered.len().max(1)) else {
                 return false;
@@ -134,7 +135,9 @@ impl Forge {
                 git rebase -q --rebase-merges --onto $commit~ $commit"
             );
             let expected = &before - &Tokens::from([number]);
-            if !offered.iter().any(|it| *it != number && is_its(it))
+            if !offered
+                .iter()
+                .any(|token| *token != number && is_its(token))
                 || world.step(&script).code != 0
                 || world.tokens_of(Party::Colleague) != expected
             {

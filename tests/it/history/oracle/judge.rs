@@ -113,7 +113,7 @@ impl World {
         offered.retain(|number| {
             self.tokens[*number]
                 .author
-                .is_some_and(|it| members.contains(&it))
+                .is_some_and(|member| members.contains(&member))
         });
         offered.extend(self.tokens_at(&format!("main {}", task.result())));
         Expectation::of(&self.tokens, &members, &offered, &kept)

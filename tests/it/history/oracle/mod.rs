@@ -199,7 +199,7 @@ fn play(strategy: &str, seed: u64) -> usize {
 
 /// Plays histories with a seed for each, and fails if any does.
 pub fn play_all(first_seed: u64, play: impl Fn(u64) -> usize + std::panic::RefUnwindSafe) {
-    let setting = |name| std::env::var(name).ok().map(|it| it.parse().unwrap());
+    let setting = |name| std::env::var(name).ok().map(|text| text.parse().unwrap());
     let first = setting("FIRST_HISTORY").unwrap_or(first_seed);
     let count = setting("HISTORIES").unwrap_or(8);
     let mut failed = Vec::new();

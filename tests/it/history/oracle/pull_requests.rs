@@ -50,7 +50,7 @@ impl Player {
         self.forge
             .pulls
             .iter()
-            .any(|it| it.is_open && it.teammates.contains(&name))
+            .any(|pull| pull.is_open && pull.teammates.contains(&name))
     }
 
     /// Notes that a teammate's work has changed under it, and so under the one stacked on it.
@@ -154,7 +154,7 @@ impl Player {
             .forge
             .pulls
             .iter()
-            .rfind(|it| it.branch == branch)
+            .rfind(|pull| pull.branch == branch)
             .unwrap();
         let Some(outcome) = Forge::outcome(&self.world, branch) else {
             if has_moved {
@@ -169,7 +169,7 @@ impl Player {
         present.extend(
             pull.added
                 .iter()
-                .filter(|it| self.world.tokens[**it].fate == Fate::Live),
+                .filter(|token| self.world.tokens[**token].fate == Fate::Live),
         );
         if has_moved {
             absent.extend(&self.forge.purged);
@@ -289,7 +289,7 @@ impl Player {
                 self.forge
                     .pulls
                     .iter_mut()
-                    .for_each(|pull| pull.teammates.retain(|it| *it != name));
+                    .for_each(|pull| pull.teammates.retain(|other| *other != name));
             }
         }
         self.world.step("teamtree up").exits(0);
@@ -409,7 +409,7 @@ fn play(seed: u64) -> usize {
         stops: 0,
     };
     for _ in 0..player.random.usize(16..36) {
-        if player.forge.pulls.iter().any(|it| it.is_open) && player.random.u8(..5) < 2 {
+        if player.forge.pulls.iter().any(|pull| pull.is_open) && player.random.u8(..5) < 2 {
             player.reviewer_moves();
         } else {
             player.teammate_moves();

@@ -55,7 +55,7 @@ impl World {
         let date = format!("'{} +0000'", self.clock.get());
         let dated = format!("export GIT_AUTHOR_DATE={date} GIT_COMMITTER_DATE={date}; {script}");
         let ran = self.repo.run(if self.pace > 0 { &dated } else { script });
-        let said = ran.stderr.lines().filter(|it| it.starts_with("error"));
+        let said = ran.stderr.lines().filter(|line| line.starts_with("error"));
         let said: String = said.map(|line| format!("# {line}\n")).collect();
         *self.script.borrow_mut() += &format!("( {script} )\n{said}");
         ran

@@ -3,7 +3,7 @@
 use super::clearance::owns_branch;
 use super::remove::{check_no_inner, unregister};
 use crate::checkout::home;
-use crate::checkout::spares::{self, Leaving};
+use crate::checkout::spares::{self, RemovedWorktree};
 use crate::error::{Error, Result};
 use crate::store::journal::step;
 use crate::store::{Phase, Settings, Worktree, set_aside};
@@ -14,7 +14,7 @@ use crate::trash::{Job, TREE};
 
 /// Removes a worktree in which nobody but teamtree has been: one whose checkout failed, or the
 /// one in which `verify` ran. It needs no free space.
-pub fn scrap(repository: &Repository, teammate: &Worktree) -> Result<()> {
+pub fn remove_unused(repository: &Repository, teammate: &Worktree) -> Result<()> {
     let is_trial = repository
         .store
         .read()?
@@ -59,10 +59,10 @@ pub fn scrap(repository: &Repository, teammate: &Worktree) -> Result<()> {
     })
 }
 
-/// Makes a spare of the files of a trial worktree that has been cleared out. [`scrap`] does the rest.
+/// Makes a spare of the files of a trial worktree that has been cleared out. [`remove_unused`] does the rest.
 pub fn keep_trial_as_spare(
     repository: &Repository,
-    trial: Leaving,
+    trial: RemovedWorktree,
     settings: &Settings,
 ) -> Result<()> {
     check_no_inner(trial.worktree)?;

@@ -9,7 +9,7 @@
 //! src/kit/                                  src/app.teamtree/api/kit/
 //! ```
 //!
-//! Each repository keeps its own state, in which the teammate has a [`Seat`]. A seat has only
+//! Each repository keeps its own state, in which the teammate has a [`MultiRepoInfo`]. That has only
 //! relative paths, so it stays true when all of this is moved.
 
 use std::ffi::OsStr;
@@ -47,7 +47,7 @@ pub struct RepoSet {
 
 /// What a worktree knows of the others in its home.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct MultiRepoInfo {
     pub layout: Layout,
     /// The number of its own repository in the layout.
     pub number: usize,
@@ -124,10 +124,10 @@ impl RepoSet {
         RepositoriesProblem::InNoRepository { typed, known }.into()
     }
 
-    /// Makes the seat of a repository in a home.
-    pub fn seat(&self, number: usize, home: Id) -> Seat {
+    /// Says where a repository lies in a home.
+    pub fn multi_repo(&self, number: usize, home: Id) -> MultiRepoInfo {
         let is_linked = below(&self.top, &self.layout.repos[number]).is_symlink();
-        Seat {
+        MultiRepoInfo {
             layout: self.layout.clone(),
             number,
             home,
@@ -139,18 +139,21 @@ impl RepoSet {
 impl Worktree {
     /// Goes up from one of this repository's checkouts to the folder that holds the others too.
     fn above<'a>(&self, checkout: &'a Path) -> &'a Path {
-        let depth = match &self.seat {
-            Some(seat) => seat.layout.repos[seat.number].as_path().iter().count(),
+        let depth = match &self.multi_repo {
+            Some(multi_repo) => multi_repo.layout.repos[multi_repo.number]
+                .as_path()
+                .iter()
+                .count(),
             None => 0,
         };
         checkout.ancestors().nth(depth).unwrap_or(checkout)
     }
 
     pub fn set(&self) -> Option<RepoSet> {
-        let seat = self.seat.as_ref()?;
+        let multi_repo = self.multi_repo.as_ref()?;
         Some(RepoSet {
-            layout: seat.layout.clone(),
-            top: seat
+            layout: multi_repo.layout.clone(),
+            top: multi_repo
                 .top
                 .clone()
                 .unwrap_or_else(|| self.above(&self.lead).into()),
@@ -165,8 +168,8 @@ impl Worktree {
 
     /// Returns its counterpart of the team file's folder, in which agents and `verify` run.
     pub fn folder(&self) -> PathBuf {
-        match &self.seat {
-            Some(seat) => below(self.home(), &seat.layout.folder),
+        match &self.multi_repo {
+            Some(multi_repo) => below(self.home(), &multi_repo.layout.folder),
             None => self.path.to_path_buf(),
         }
     }
@@ -211,16 +214,18 @@ impl Worktree {
     }
 
     pub fn is_first(&self) -> bool {
-        self.seat.as_ref().is_none_or(|seat| seat.number == 0)
+        self.multi_repo
+            .as_ref()
+            .is_none_or(|multi_repo| multi_repo.number == 0)
     }
 
     /// Tells whether it looks after the copy of a plain folder, as the first worktree there does.
     pub fn keeps_plain_folder(&self) -> bool {
         self.is_first()
             && self
-                .seat
+                .multi_repo
                 .as_ref()
-                .is_some_and(|seat| seat.layout.is_plain())
+                .is_some_and(|multi_repo| multi_repo.layout.is_plain())
     }
 
     /// Reads the records of the same teammate in the other repositories that are there.
@@ -243,8 +248,8 @@ impl Worktree {
 
     /// Tells how its repository appears to the users of its team.
     pub fn place(&self) -> RepoPlace {
-        match &self.seat {
-            Some(seat) => seat.layout.place_of(seat.number, &self.lead),
+        match &self.multi_repo {
+            Some(multi_repo) => multi_repo.layout.place_of(multi_repo.number, &self.lead),
             None => RepoPlace::default(),
         }
     }

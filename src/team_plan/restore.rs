@@ -2,12 +2,12 @@
 
 use crate::agents::AgentRecord;
 use crate::carry::CarryPlan;
-use crate::checkout::home::Due;
+use crate::checkout::home::SetupTiming;
 use crate::checkout::{self, Leads, Root, task_folders};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::hint::Hint;
-use crate::integrate::check_nothing_stranded;
+use crate::integrate::check_ownership_kept;
 use crate::names::{Id, Name};
 use crate::ownership::Search;
 use crate::problem::StartProblem;
@@ -20,7 +20,7 @@ use crate::team::{InRepository, Repository, Team};
 use crate::text;
 
 /// How one worktree of a rescued teammate comes back.
-pub struct Comeback<'a> {
+pub struct RestorePlan<'a> {
     pub repository: &'a Repository,
     pub rescue: &'a Rescue,
     pub teammate: Teammate,
@@ -35,62 +35,62 @@ pub struct Comeback<'a> {
 pub fn bring_back<'a>(
     team: &Team,
     rescues: &[(&'a Repository, &'a Rescue)],
-) -> Result<Vec<Comeback<'a>>> {
+) -> Result<Vec<RestorePlan<'a>>> {
     if rescues.is_empty() {
         return Ok(Vec::new());
     }
     team.in_each(|repository| repository.run())?;
     let mut states = team.lock()?;
-    let mut comebacks = Vec::new();
+    let mut restore_plans = Vec::new();
     for &(repository, rescue) in rescues {
-        let planned = Comeback::plan(
+        let planned = RestorePlan::plan(
             repository,
             &mut states[repository.id],
             rescue,
             repository.run()?,
         );
-        comebacks.push(planned.in_repository(repository)?);
+        restore_plans.push(planned.in_repository(repository)?);
     }
 
     // Teammates that get the same files share one plan for carrying, and so are checked out in one pass.
     let leads = Leads::default();
     let mut carry_groups = Vec::new();
-    for (number, comeback) in comebacks.iter().enumerate() {
-        let Comeback {
+    for (number, restore_plan) in restore_plans.iter().enumerate() {
+        let RestorePlan {
             repository,
             teammate,
             ..
-        } = comeback;
-        if !comebacks[..number]
+        } = restore_plan;
+        if !restore_plans[..number]
             .iter()
-            .any(|earlier| earlier.carries_same_as(comeback))
+            .any(|earlier| earlier.carries_same_as(restore_plan))
         {
             let settings = states[repository.id].settings(teammate).clone();
             let lead = leads.of(repository, teammate)?;
             let carry_plan: CarryPlan = lead.plan_carry_for(teammate, &settings.carry)?;
-            carry_groups.push((comeback, lead, carry_plan, settings));
+            carry_groups.push((restore_plan, lead, carry_plan, settings));
         }
     }
     let mut specs = Vec::new();
     for (model, lead, carry_plan, settings) in &carry_groups {
-        for comeback in comebacks
+        for restore_plan in restore_plans
             .iter()
-            .filter(|comeback| comeback.carries_same_as(model))
+            .filter(|restore_plan| restore_plan.carries_same_as(model))
         {
             specs.push(WorktreeSpec {
-                repository: comeback.repository,
-                worktree: comeback.teammate.worktree.clone(),
+                repository: restore_plan.repository,
+                worktree: restore_plan.teammate.worktree.clone(),
                 source: Source::New {
-                    branch_tip: comeback.branch_tip,
-                    commit: comeback.commit,
+                    branch_tip: restore_plan.branch_tip,
+                    commit: restore_plan.commit,
                     upstream: None,
                 },
                 lead,
                 carry_plan,
                 settings,
                 runs_setup: true,
-                folder_setup: Some(Due::Once),
-                overlay: Some(comeback.rescue),
+                folder_setup: Some(SetupTiming::Once),
+                overlay: Some(restore_plan.rescue),
             });
         }
     }
@@ -99,16 +99,16 @@ pub fn bring_back<'a>(
         Ok(())
     })
     .map_err(|failure| failure.cause)?;
-    if let (Some(failure), Some(last)) = (provisioned.setup_failure, comebacks.last_mut()) {
+    if let (Some(failure), Some(last)) = (provisioned.setup_failure, restore_plans.last_mut()) {
         last.hints.push(failure.message());
     }
     let now = team.read()?;
-    for Comeback {
+    for RestorePlan {
         repository,
         rescue,
         teammate,
         ..
-    } in &comebacks
+    } in &restore_plans
     {
         // The work is back even if the record of its agent cannot be read.
         if let Some(restored) = now.state(repository).by_id(teammate.id)
@@ -123,26 +123,26 @@ pub fn bring_back<'a>(
     for (repository, state) in now.repositories() {
         owners::refresh(repository, state);
     }
-    Ok(comebacks)
+    Ok(restore_plans)
 }
 
-impl<'a> Comeback<'a> {
+impl<'a> RestorePlan<'a> {
     /// Tells what [`bring_back`] would do with one rescue, and changes nothing.
     pub fn foresee(
         repository: &'a Repository,
         state: &State,
         rescue: &'a Rescue,
-    ) -> Result<Comeback<'a>> {
-        Comeback::plan(repository, &mut state.clone(), rescue, Id::random())
+    ) -> Result<RestorePlan<'a>> {
+        RestorePlan::plan(repository, &mut state.clone(), rescue, Id::random())
             .in_repository(repository)
     }
 
     /// Tells whether both get the same carried files and settings.
-    fn carries_same_as(&self, other: &Comeback) -> bool {
-        let key = |comeback: &Comeback| {
-            let teammate = &comeback.teammate;
+    fn carries_same_as(&self, other: &RestorePlan) -> bool {
+        let key = |restore_plan: &RestorePlan| {
+            let teammate = &restore_plan.teammate;
             (
-                comeback.repository.id,
+                restore_plan.repository.id,
                 teammate.team.clone(),
                 teammate.lead.clone(),
                 teammate.carries,
@@ -158,7 +158,7 @@ impl<'a> Comeback<'a> {
         state: &mut State,
         rescue: &'a Rescue,
         by: Id,
-    ) -> Result<Comeback<'a>> {
+    ) -> Result<RestorePlan<'a>> {
         if let Some(path) = &access::find_unreadable(&rescue.folder(&repository.store)) {
             return Err(StartProblem::RescueUnreadable { path }.into());
         }
@@ -222,7 +222,7 @@ impl<'a> Comeback<'a> {
             .into_iter()
             .map(|hint| repository.place.sentence(hint))
             .collect();
-        Ok(Comeback {
+        Ok(RestorePlan {
             repository,
             rescue,
             teammate,
@@ -248,8 +248,8 @@ fn follow_lead(
         teammate.path = root.path.join(name.as_str()).into();
         teammate.lead = repository.here.top.clone().into();
         // The team may have other repositories by now.
-        if let Some(seat) = teammate.seat.take() {
-            teammate.take_seat(set.seat(repository.id, seat.home));
+        if let Some(multi_repo) = teammate.multi_repo.take() {
+            teammate.move_into_home(set.multi_repo(repository.id, multi_repo.home));
         }
     } else if repository.lead_of(teammate).is_err() {
         let lead = repository.lead(state)?;
@@ -326,6 +326,6 @@ fn state_with(
     after.rank(&teammate.target)?;
     // This fails if `after` now has a cycle.
     after.before(teammate)?;
-    check_nothing_stranded(repository, before, &after, &[&teammate.target])?;
+    check_ownership_kept(repository, before, &after, &[&teammate.target])?;
     Ok(after)
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::origin::Roles;
+use super::origin::TeammateConfigs;
 use super::request::{Request, Setup};
 use crate::config::TeammateConfig;
 use crate::error::Result;
@@ -22,7 +22,7 @@ pub fn roster(
     state: &State,
     request: &Request,
     team_settings: &TeamSettings,
-    roles: &Roles,
+    configs: &TeammateConfigs,
 ) -> Result<Roster> {
     let mut roster = Roster::new();
     for (name, patterns) in &request.teammates {
@@ -30,7 +30,7 @@ pub fn roster(
         all_patterns.extend(patterns.iter().cloned());
     }
     if roster.is_empty() {
-        roster.extend(roles.keys().map(|name| (name.clone(), Vec::new())));
+        roster.extend(configs.keys().map(|name| (name.clone(), Vec::new())));
     }
     if roster.is_empty() {
         let existing = state
@@ -52,22 +52,26 @@ pub fn roster(
 }
 
 /// Applies what has changed in the teammate's role since the last `up`, and leaves the rest.
-pub fn apply_role(teammate: &mut Teammate, role: &TeammateConfig, reader: &Reader) -> Result<()> {
-    let old = teammate.declared.replace(role.into()).unwrap_or_default();
-    if role.owns != old.owns {
-        teammate.rights.owns = reader.parse_all(&role.owns, &teammate.rights.owns)?;
+pub fn apply_config(
+    teammate: &mut Teammate,
+    config: &TeammateConfig,
+    reader: &Reader,
+) -> Result<()> {
+    let old = teammate.declared.replace(config.into()).unwrap_or_default();
+    if config.owns != old.owns {
+        teammate.rights.owns = reader.parse_all(&config.owns, &teammate.rights.owns)?;
     }
-    if role.mode != old.mode {
-        teammate.rights.mode = role.mode;
+    if config.mode != old.mode {
+        teammate.rights.mode = config.mode;
     }
-    if role.after != old.after {
-        teammate.after = role.after.clone();
+    if config.after != old.after {
+        teammate.after = config.after.clone();
     }
-    if role.sparse != old.sparse {
-        add_sparse_folders(teammate, &role.sparse, reader)?;
+    if config.sparse != old.sparse {
+        add_sparse_folders(teammate, &config.sparse, reader)?;
     }
-    if role.setup != old.setup {
-        teammate.setup = role.setup.clone();
+    if config.setup != old.setup {
+        teammate.setup = config.setup.clone();
     }
     Ok(())
 }
