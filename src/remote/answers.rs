@@ -3,6 +3,10 @@
 //! The forge's word outranks what the refs suggest. If it says that number 12 was merged as the commit M,
 //! then M holds that work, even if the reviewer has changed all of it.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use jiff::Timestamp;
 
 use super::pulls::Waiting;
@@ -49,22 +53,21 @@ pub fn ask_again(
     state: &State,
     teammates: &[&Teammate],
 ) -> Option<Vec<PullRequestInfo>> {
-    let mut answers = Vec::new();
+    // After `push --together`, several teammates have the same pull request.
+    let mut answers = IndexMap::new();
     for teammate in teammates {
-        for pull_request in teammate
-            .pull_requests
-            .iter()
-            .filter(|pull_request| pull_request.is_open())
-        {
-            let forge = forge_of(repository, state, teammate).ok()?;
-            answers.push(
-                forge
-                    .pull_request(pull_request.pull.as_ref()?.number)
-                    .ok()??,
-            );
+        for pull_request in &teammate.pull_requests {
+            if !pull_request.is_open() {
+                continue;
+            }
+            let number = pull_request.pull.as_ref()?.number;
+            if let Entry::Vacant(unasked) = answers.entry((&teammate.target, number)) {
+                let forge = forge_of(repository, state, teammate).ok()?;
+                unasked.insert(forge.pull_request(number).ok()??);
+            }
         }
     }
-    Some(answers)
+    Some(answers.into_values().collect())
 }
 
 /// Brings the records up to date from the forge. It returns false if there is no forge to ask.
@@ -76,13 +79,7 @@ pub(super) fn ask(
 ) -> Result<bool> {
     let (state, first) = (history.state, waiting[0].teammate);
     let asked = forge_of(repository, state, first).and_then(|forge| {
-        let ask_about = |one: &Waiting| candidates(forge.as_ref(), target, one);
-        let mut answers = Vec::new();
-        for some in waiting.chunks(REQUESTS_AT_ONCE) {
-            for answer in threads::side_by_side(some, ask_about) {
-                answers.push(answer?);
-            }
-        }
+        let answers = candidates_of_each(forge.as_ref(), target, waiting)?;
         Ok((forge, answers))
     });
     let (forge, answers) = match asked {
@@ -118,6 +115,32 @@ pub(super) fn ask(
         }
     }
     Ok(true)
+}
+
+/// Returns the [`candidates`] in the order of `waiting`. A branch that teammates share is asked about once.
+fn candidates_of_each(
+    forge: &dyn Forge,
+    target: &RemoteBranch,
+    waiting: &[Waiting],
+) -> Result<Vec<Vec<PullRequestInfo>>> {
+    let question = |one: &Waiting| {
+        let number = one.pull_request.pull.as_ref().map(|pull| pull.number);
+        let place = one.pull_request.place.clone();
+        (place, number, one.first_possible_number)
+    };
+    let distinct: BTreeMap<_, _> = waiting.iter().map(|one| (question(one), one)).collect();
+    let distinct: Vec<&Waiting> = distinct.into_values().collect();
+    let mut answers = BTreeMap::new();
+    for some in distinct.chunks(REQUESTS_AT_ONCE) {
+        let answered = threads::side_by_side(some, |one| candidates(forge, target, one));
+        for (one, answer) in some.iter().zip(answered) {
+            answers.insert(question(one), answer?);
+        }
+    }
+    Ok(waiting
+        .iter()
+        .map(|one| answers[&question(one)].clone())
+        .collect())
 }
 
 /// Asks about the branch's pull request, or about those that may be it: the open ones, or else the newest.

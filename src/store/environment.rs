@@ -102,8 +102,9 @@ impl Worktree {
                 continue;
             };
             for relocation in &relocations {
-                if let Some(relocated) = relocation.apply(value.as_encoded_bytes()) {
-                    value = as_path(&relocated).into();
+                let setting = [name.as_bytes(), b"=", value.as_encoded_bytes()].concat();
+                if let Some(relocated) = relocation.apply(&setting) {
+                    value = as_path(&relocated[name.len() + 1..]).into();
                     variables.insert(name.to_owned(), value.clone());
                 }
             }

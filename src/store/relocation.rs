@@ -8,7 +8,8 @@
 //! in the worktree  DATABASE=/src/shop.teamtree/api/dev.sqlite
 //! ```
 //!
-//! Only the whole path counts, so `/src/shop-old` and `/mnt/src/shop` stay as they are.
+//! Only the whole path counts, so `/src/shop-old` and `/mnt/src/shop` stay as they are. In a container the
+//! lead is often at `/app`, which is also a usual path on a web site. So `LOGIN_URL=/app/login` stays too.
 
 use std::path::{Path, PathBuf};
 
@@ -117,7 +118,11 @@ impl Replacement {
         let mut copied = 0;
         for start in text.find_iter(old_path) {
             let end = start + old_path.len();
-            if can_precede_path(&text[..start]) && self.should_replace(&text[end..]) {
+            let (before, after) = (&text[..start], &text[end..]);
+            if can_precede_path(before)
+                && self.should_replace(after)
+                && !is_web_path(before, old_path, after)
+            {
                 result.extend(&text[copied..start]);
                 result.extend(&self.new_path);
                 copied = end;
@@ -185,6 +190,46 @@ fn can_precede_path(before: &[u8]) -> bool {
     }
 }
 
+/// Tells whether a setting's name says that its value is a path on a web site, as in `BASE_PATH=/app`.
+///
+/// A longer path is no coincidence, and nor is a file's ending, as in `DATABASE_URL=/app/dev.sqlite`.
+fn is_web_path(before: &[u8], path: &[u8], after: &[u8]) -> bool {
+    const ENDINGS_OF_NAMES: [&str; 12] = [
+        "url",
+        "uri",
+        "href",
+        "route",
+        "redirect",
+        "endpoint",
+        "urlprefix",
+        "pathprefix",
+        "basepath",
+        "contextpath",
+        "scriptname",
+        "urlroot",
+    ];
+    if path.rfind_byte(b'/') != Some(0) {
+        return false;
+    }
+    let is_in_path = |byte: &&u8| is_in_name(**byte) || **byte == b'/';
+    if after
+        .iter()
+        .take_while(is_in_path)
+        .any(|byte| *byte == b'.')
+    {
+        return false;
+    }
+    let line = before.rsplit_str("\n").next().unwrap_or_default();
+    let [name @ .., b'=' | b':'] = line.trim_end_with(|letter| " \t\"'".contains(letter)) else {
+        return false;
+    };
+    let mut name = name.to_ascii_lowercase();
+    name.retain(u8::is_ascii_alphanumeric);
+    ENDINGS_OF_NAMES
+        .iter()
+        .any(|ending| name.ends_with_str(ending))
+}
+
 fn can_follow_name(rest: &[u8]) -> bool {
     match rest {
         [] | [b'.'] => true,
@@ -214,6 +259,20 @@ mod tests {
         assert_eq!(relocated("sqlite:////app/db"), "sqlite:////w/db");
         assert_eq!(relocated("cc -I/app/h ${D:-/app}"), "cc -I/w/h ${D:-/w}");
         assert_eq!(relocated("/app/.gitignore"), "/w/.gitignore");
+    }
+
+    #[test]
+    fn the_name_of_a_setting_tells_a_web_page_from_a_folder() {
+        for (text, expected) in [
+            ("NEXT_PUBLIC_BASE_PATH=/app", "NEXT_PUBLIC_BASE_PATH=/app"),
+            ("LOGIN_URL = '/app/login'", "LOGIN_URL = '/app/login'"),
+            (r#"{"baseHref": "/app/"}"#, r#"{"baseHref": "/app/"}"#),
+            ("URL=/app\nPYTHONPATH=/app\n", "URL=/app\nPYTHONPATH=/w\n"),
+            ("DATABASE_URL=/app/dev.db", "DATABASE_URL=/w/dev.db"),
+            ("STORE_URL=file:/app/data", "STORE_URL=file:/w/data"),
+        ] {
+            assert_eq!(relocated(text), expected);
+        }
     }
 
     #[test]

@@ -152,3 +152,15 @@ fn the_team_file_names_the_forge_of_another_host() {
 
     repo.sh("grep -q -- '--hostname code.invalid' $S/asked");
 }
+
+#[test]
+fn a_pull_request_that_teammates_share_is_asked_about_once() {
+    let repo = on_github("teammates.x.owns = 'b/'").after(
+        "teamtree up; work w a/f 1; work x b/f 1; teamtree push --together both
+        teamtree status --fetch; : > $S/forge/requests",
+    );
+
+    repo.sh("teamtree status --fetch");
+
+    repo.assert_prints("grep -c headRefOid $S/forge/requests", "1");
+}
