@@ -20,7 +20,8 @@ use crate::store::Teammate;
 use crate::system::interrupt;
 use crate::team::{Progress, Team};
 
-const POLL: Duration = Duration::from_millis(100);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// While `wait` watches one headless agent, it looks at all of the agents this often.
 const FULL_LOOK: Duration = Duration::from_secs(5);
 
@@ -114,6 +115,8 @@ pub(super) fn await_agents(
     let began = Instant::now();
     let must_end =
         || interrupt::requested() || timeout.is_some_and(|timeout| began.elapsed() >= timeout);
+    // A quick agent is not kept waiting, and a slow one costs few looks.
+    let pause = || std::thread::sleep((began.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     team.report(Progress::Working("Waiting for the agents to finish"));
     loop {
         let state = team.first().store.read()?;
@@ -136,7 +139,7 @@ pub(super) fn await_agents(
             activity.is_some_and(|activity| activity.is_running() && activity.log.is_none())
         };
         if entries.iter().any(is_in_terminal) {
-            std::thread::sleep(POLL);
+            pause();
             continue;
         }
         // No headless agent opens a dialog, so it is enough to watch one at a time.
@@ -146,7 +149,7 @@ pub(super) fn await_agents(
                 && !must_end()
                 && watched_since.elapsed() < FULL_LOOK
             {
-                std::thread::sleep(POLL);
+                pause();
             }
         }
     }

@@ -302,25 +302,26 @@ pub(super) fn next_step(
 }
 
 /// What one step merges, in the light of the teammates that it builds on.
-struct Incoming<'a> {
+struct Incoming {
     /// The teammate's tip, joined with those of the `idle` teammates.
     commit: Oid,
     /// See [`LandingStep::idle`].
     idle: Vec<(Teammate, Oid)>,
-    /// The files that the teammates which it builds on have yet to land.
-    paths_of_sources: BTreeSet<&'a RepoPath>,
+    /// The files in which the teammates that it builds on have unlanded commits.
+    paths_of_sources: BTreeSet<RepoPath>,
 }
 
-impl<'a> Incoming<'a> {
+impl Incoming {
     /// Works out what to merge into `so_far` for a teammate whose work is at `tip`.
     fn of(
-        repo_status: &'a RepoStatus,
+        repo_status: &RepoStatus,
         route: &Route,
         teammate_status: &TeammateStatus,
         tip: Oid,
         so_far: Oid,
-    ) -> Result<Incoming<'a>> {
-        let merger = &repo_status.history.merger;
+    ) -> Result<Incoming> {
+        let history = &repo_status.history;
+        let merger = &history.merger;
         let teammate = teammate_status.teammate();
         let name = &teammate.name;
         let target = &route.target;
@@ -332,7 +333,18 @@ impl<'a> Incoming<'a> {
         for source in repo_status.sources(teammate_status)? {
             let theirs = source.work()?;
             if theirs.is_to_land() {
-                incoming.paths_of_sources.extend(&theirs.paths);
+                let paths = &mut incoming.paths_of_sources;
+                paths.extend(theirs.paths.iter().cloned());
+                // This branch may have a commit that the source has taken back since.
+                for &commit in &theirs.unlanded {
+                    if history.has_made(source.teammate(), commit)
+                        && history.repo.parents(commit)?.len() == 1
+                        && !merger.holds(so_far, commit)?
+                        && merger.holds(tip, commit)?
+                    {
+                        paths.extend(history.repo.touched_by(commit)?.iter().cloned());
+                    }
+                }
             } else if theirs.is_on_upstream {
                 let paths = &merger.paths_changed_by_merging(so_far, theirs.tip, &teammate.lead)?;
                 let shared = merger.bases(theirs.tip, tip)?;
@@ -344,10 +356,7 @@ impl<'a> Incoming<'a> {
                     }
                     .into());
                 }
-            } else if teammate_status
-                .work()?
-                .lacks_end_of(&repo_status.history, theirs)?
-            {
+            } else if teammate_status.work()?.lacks_end_of(history, theirs)? {
                 let (joined, merged) = merger.join(incoming.commit, theirs.tip, &teammate.lead)?;
                 if !merged.conflicts.is_empty() {
                     let other = source.name().as_str();

@@ -31,6 +31,25 @@ fn teammates_that_merge_each_other_land_together() {
 }
 
 #[test]
+fn a_borrowed_commit_that_its_maker_takes_back_counts_against_nobody() {
+    for strategy in ["merge", "squash", "rebase"] {
+        let repo = Sandbox::with_team(&format!(
+            "strategy = '{strategy}'
+            teammates.w.owns = 'a/'
+            teammates.x = {{ owns = 'b/', after = 'w' }}"
+        ));
+        repo.sh(&format!(
+            "work w a/1 1; work x b/draft 1; {W_MERGES_X}
+            git -C $T/x rm -q b/draft; work x b/2 2"
+        ));
+
+        repo.sh("teamtree cleanup");
+
+        repo.assert_prints("test ! -e b/draft; cat a/1 b/2", "1\n2");
+    }
+}
+
+#[test]
 fn a_teammate_cannot_erase_work_that_it_merged() {
     for erase in [
         "git merge -q --no-edit teamtree/w; git rm -q a/new; git commit -qnm drop",
