@@ -388,6 +388,11 @@ pub fn bases_of(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> R
     let history = &repo_status.history;
     let work = teammate_status.work()?;
     let mut bases = work.context.parts.clone();
+    for outdated in &work.context.outdated {
+        if let Some(base) = bases.iter_mut().find(|base| **base == outdated.old) {
+            *base = outdated.new;
+        }
+    }
     for (predecessor, theirs) in predecessors(history, teammate_status.teammate())? {
         bases.retain(|base| *base != theirs || *base == work.target);
         if repo_status
@@ -400,7 +405,8 @@ pub fn bases_of(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> R
     Ok(bases)
 }
 
-/// Lists the target, and then each teammate to build on whose work is not on it.
+/// Lists the target, and then each teammate to build on whose work is not on it. Last come the
+/// replacements of commits that the branch has merged by hand.
 fn sources(
     repo_status: &RepoStatus,
     teammate_status: &TeammateStatus,
@@ -445,6 +451,13 @@ fn sources(
                 ..source(predecessor.name().to_string(), tip)
             });
         }
+    }
+    for outdated in &teammate_status.work()?.context.outdated {
+        let lender = repo_status.state.get(&outdated.lender)?;
+        sources.push(SyncSource {
+            teammate: Some((lender.name.clone(), lender.path.to_path_buf())),
+            ..source(lender.name.to_string(), outdated.new)
+        });
     }
     Ok(sources)
 }

@@ -80,6 +80,23 @@ impl History<'_> {
         Ok(false)
     }
 
+    /// Finds the commit that has taken the place of one of the teammate's, if it has been replaced.
+    pub fn replacement_of(&self, teammate: &Teammate, commit: Oid) -> Result<Option<Oid>> {
+        let tips = self.tips_of(teammate, &teammate.branch())?;
+        let Some(&tip) = tips.last() else {
+            return Ok(None);
+        };
+        if teammate.ships_by_push() || self.repo.contains(tip, commit)? {
+            return Ok(None);
+        }
+        for earlier in tips {
+            if self.repo.contains(tip, earlier)? && self.merger.holds(earlier, commit)? {
+                return Ok(Some(earlier));
+            }
+        }
+        Ok(None)
+    }
+
     /// Notes the commits that a rewrite has replaced with other changes.
     pub(super) fn note_replaced(&mut self, rewrite: Link) -> Result<()> {
         let old = self.repo.commits_only_in(rewrite.held, &[rewrite.holder])?;

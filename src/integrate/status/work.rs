@@ -58,8 +58,18 @@ pub struct Context {
     pub lenders: Vec<Name>,
     /// The tips of the lenders, and of the teammates that it is after.
     pub offered: Vec<Oid>,
+    /// The lenders' commits that they have amended or rebased since. A sync takes the new ones in.
+    pub outdated: Vec<OutdatedCommit>,
     /// Whether the parts conflict with one another.
     pub has_conflict: bool,
+}
+
+/// The newest commit that a branch has from a lender, if the lender has replaced it.
+#[derive(Clone, Debug)]
+pub struct OutdatedCommit {
+    pub lender: Name,
+    pub old: Oid,
+    pub new: Oid,
 }
 
 impl Context {
@@ -70,6 +80,7 @@ impl Context {
             pulled: Vec::new(),
             lenders: Vec::new(),
             offered: Vec::new(),
+            outdated: Vec::new(),
             has_conflict: false,
         }
     }
@@ -96,6 +107,13 @@ impl Context {
             context.lenders.push(lender.name.clone());
             context.offered.extend(repo.tip(&lender.branch())?);
             sources.push(commit);
+            if let Some(new) = history.replacement_of(lender, commit)? {
+                context.outdated.push(OutdatedCommit {
+                    lender: lender.name.clone(),
+                    old: commit,
+                    new,
+                });
+            }
         }
         if let Some(upstream) = upstream {
             // What the target has dropped is not pulled, even if its upstream still has it.

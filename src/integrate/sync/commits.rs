@@ -125,12 +125,7 @@ impl Syncing<'_> {
             return Ok(tip);
         };
         let bases = sync_plan::bases_of(repo_status, teammate_status)?;
-        self.note_remade(
-            tip,
-            rebuilt,
-            &bases,
-            teammate.ships_by_push() && suspected.dropped.is_empty(),
-        )?;
+        self.note_remade(tip, rebuilt, &bases, suspected.dropped.is_empty())?;
         // A reviewer's commits are among those that were made again, so a push may replace them.
         for pull_request in repo_status
             .history

@@ -47,6 +47,25 @@ fn a_teammates_amend_wins_in_the_branches_of_those_after_it() {
 }
 
 #[test]
+fn a_sync_replaces_commits_that_were_merged_by_hand_and_amended_since() {
+    for strategy in STRATEGIES {
+        let repo = team(strategy)
+            .after(
+                "teamtree up y=c/; work w a/slip 1; git -C $T/y merge -q teamtree/w; work y c/f 3",
+            )
+            .after("cd $T/w; git rm -q a/slip; put a/f fixed; git commit -qa --amend -m fixed");
+
+        repo.sh("teamtree sync y");
+
+        repo.assert_prints("cd $T/y; cat a/* c/f | xargs", "fixed 3");
+        repo.assert_prints(
+            "teamtree cleanup > /dev/null; cat a/* c/f | xargs",
+            "fixed 3",
+        );
+    }
+}
+
+#[test]
 fn a_rebase_by_hand_after_a_sync_brings_no_replaced_commit_back() {
     let repo = team("merge")
         .after("work w a/slip 1; teamtree sync x")
