@@ -133,6 +133,9 @@ pub struct Start {
     /// With --new, give the task to this many rivals, of which one lands
     #[arg(long, value_name = "N", requires = "new", value_parser = rival_count_parser())]
     race: Option<u16>,
+    /// With --new, move your uncommitted changes to that teammate
+    #[arg(long, requires = "new", conflicts_with = "race")]
+    take_changes: bool,
     /// What each is to do, in place of the team file's `task`
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Option<String>,
@@ -148,6 +151,9 @@ pub struct New {
     /// Give the task to this many rivals, of which one lands
     #[arg(long, value_name = "N", value_parser = rival_count_parser())]
     race: Option<u16>,
+    /// Move your uncommitted changes to the task, for its agent to finish
+    #[arg(long, conflicts_with = "race")]
+    take_changes: bool,
     #[command(flatten)]
     how: HowToRun,
 }
@@ -198,6 +204,7 @@ impl From<Start> for start::Request {
             names: args.names.names,
             is_new: args.new.is_some(),
             race: args.race.map(usize::from),
+            take_changes: args.take_changes,
             hosts: how.agent,
             task: args.new.or(args.task),
             attendance: if how.headless || how.land {
@@ -225,6 +232,7 @@ impl From<New> for start::Request {
             names: NamesArgs { names: Vec::new() },
             new: Some(args.text),
             race: args.race,
+            take_changes: args.take_changes,
             task: None,
             how: args.how,
         });

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::{Api, PAGE_SIZE, encode};
-use super::{Candidate, Comment, Forge};
+use super::{Candidate, Comment, Comments, Forge};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Branch;
@@ -312,7 +312,7 @@ impl Forge for Gitea {
         }))
     }
 
-    fn open_comments(&self, pull_request: &PullRequestInfo) -> Result<Vec<Comment>> {
+    fn comments(&self, pull_request: &PullRequestInfo) -> Result<Comments> {
         let reviews = self.reviews(pull_request.number)?;
         let mut comments = Vec::new();
         for review in latest_verdicts(&reviews).filter(|review| review.state == "REQUEST_CHANGES") {
@@ -344,7 +344,15 @@ impl Forge for Gitea {
             }
             comment.author_may_write = writers[&comment.author];
         }
-        Ok(comments)
+        let conversation: Vec<Value> = self.api.get(&format!(
+            "{}/issues/{}/comments",
+            self.repository, pull_request.number
+        ))?;
+        let in_conversation = conversation.len();
+        Ok(Comments {
+            open: comments,
+            in_conversation,
+        })
     }
 
     /// Only a job of Gitea's own Actions has a log here. Its status links to the job's page.

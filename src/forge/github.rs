@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::api::Api;
-use super::{Candidate, Comment, Forge};
+use super::{Candidate, Comment, Comments, Forge};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::limits::FORGE_PAGES;
@@ -49,6 +49,7 @@ const PULL_REQUEST: &str =
 const COMMENTS: &str = "query($owner: String!, $name: String!, $number: Int!, $cursor: String) {
   repository(owner: $owner, name: $name) {
     answer: pullRequest(number: $number) {
+      comments { totalCount }
       latestOpinionatedReviews(first: 100) {
         nodes { id state body authorCanPushToRepository author { __typename login } }
       }
@@ -88,6 +89,12 @@ struct PageInfo {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+struct Count {
+    total_count: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Listed {
     number: u64,
     state: String,
@@ -107,7 +114,7 @@ struct ApiPullRequest {
     mergeable: String,
     updated_at: String,
     merge_commit: Option<MergeCommit>,
-    reviews: Value,
+    reviews: Count,
     latest_opinionated_reviews: Page<Review>,
     commits: Page<LastCommit>,
 }
@@ -175,6 +182,7 @@ struct Author {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Discussion {
+    comments: Count,
     latest_opinionated_reviews: Page<Review>,
     review_threads: Page<Thread>,
 }
@@ -373,7 +381,7 @@ impl Forge for GitHub {
             },
             checks: Vec::new(),
             reviews: Vec::new(),
-            revision: format!("{} {}", pull.updated_at, pull.reviews["totalCount"]),
+            revision: format!("{} {}", pull.updated_at, pull.reviews.total_count),
         };
         if info.state == PullRequestState::Open {
             info.checks = self.checks_in(&pages);
@@ -383,9 +391,10 @@ impl Forge for GitHub {
         Ok(Some(info))
     }
 
-    fn open_comments(&self, pull_request: &PullRequestInfo) -> Result<Vec<Comment>> {
+    fn comments(&self, pull_request: &PullRequestInfo) -> Result<Comments> {
         let next_cursor = |page: &Discussion| page.review_threads.next_cursor();
         let pages = self.query_pages(COMMENTS, pull_request.number, next_cursor)?;
+        let in_conversation = pages.first().map_or(0, |page| page.comments.total_count);
         let mut comments = Vec::new();
         for review in pages
             .iter()
@@ -420,7 +429,10 @@ impl Forge for GitHub {
                 }
             }
         }
-        Ok(comments)
+        Ok(Comments {
+            open: comments,
+            in_conversation,
+        })
     }
 
     fn log_of(&self, check: &Check) -> Result<Option<String>> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::api::{Api, encode};
-use super::{Candidate, Comment, Forge};
+use super::{Candidate, Comment, Comments, Forge};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::names::Branch;
@@ -260,7 +260,7 @@ impl Forge for GitLab {
         Ok(Some(info))
     }
 
-    fn open_comments(&self, pull_request: &PullRequestInfo) -> Result<Vec<Comment>> {
+    fn comments(&self, pull_request: &PullRequestInfo) -> Result<Comments> {
         let number = pull_request.number;
         let mut writers = HashMap::new();
         let mut comments = Vec::new();
@@ -278,6 +278,7 @@ impl Forge for GitLab {
         let discussions: Vec<Discussion> = self
             .api
             .list(&format!("{}/discussions", self.merge_request(number)))?;
+        let mut in_conversation = 0;
         for note in discussions
             .into_iter()
             .flat_map(|discussion| discussion.notes)
@@ -285,7 +286,10 @@ impl Forge for GitLab {
             // The text of a request for changes is a plain comment.
             let is_review = note.resolvable && note.kind.is_some()
                 || requesters.contains(&note.author.username);
-            if is_review && !note.system && note.resolved != Some(true) {
+            if note.system || note.resolved == Some(true) {
+                continue;
+            }
+            if is_review {
                 let position = note.position.unwrap_or_default();
                 comments.push(Comment {
                     id: note.id.to_string(),
@@ -295,9 +299,14 @@ impl Forge for GitLab {
                     line: position.new_line.or(position.old_line),
                     body: note.body,
                 });
+            } else {
+                in_conversation += 1;
             }
         }
-        Ok(comments)
+        Ok(Comments {
+            open: comments,
+            in_conversation,
+        })
     }
 
     fn log_of(&self, check: &Check) -> Result<Option<String>> {

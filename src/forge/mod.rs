@@ -27,8 +27,7 @@ pub trait Forge: Sync {
     /// There is no answer if the repository has no pull request of this number.
     fn pull_request(&self, number: u64) -> Result<Option<PullRequestInfo>>;
 
-    /// Lists the requests for changes, and the review comments that nobody has resolved.
-    fn open_comments(&self, pull_request: &PullRequestInfo) -> Result<Vec<Comment>>;
+    fn comments(&self, pull_request: &PullRequestInfo) -> Result<Comments>;
 
     /// Returns the log of a check, if the forge has one.
     fn log_of(&self, check: &Check) -> Result<Option<String>>;
@@ -44,6 +43,14 @@ pub struct Candidate {
     pub number: u64,
     pub is_open: bool,
     pub is_from_fork: bool,
+}
+
+/// What people have written on a pull request.
+pub struct Comments {
+    /// The requests for changes, and the review comments that nobody has resolved.
+    pub open: Vec<Comment>,
+    /// How many there are in the conversation, where nothing tells a request from a thank-you.
+    pub in_conversation: usize,
 }
 
 /// Something that a reviewer has written.

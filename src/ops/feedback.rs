@@ -53,6 +53,8 @@ pub struct Feedback {
     pub comments: Vec<Comment>,
     /// The author of each comment that is left out, since that author may not write to the repository.
     pub withheld: Vec<String>,
+    /// How many comments the conversation has besides. Those are never resolved, and are not sent.
+    pub in_conversation: usize,
 }
 
 /// A check that has failed on the pushed commit.
@@ -199,6 +201,7 @@ impl Feedback {
         if info.state != PullRequestState::Open {
             return Ok(None);
         }
+        let comments = forge.comments(info)?;
         let mut feedback = Feedback {
             repo: repository.place.in_repo(),
             number: info.number,
@@ -206,6 +209,7 @@ impl Feedback {
             failed_checks: Vec::new(),
             comments: Vec::new(),
             withheld: Vec::new(),
+            in_conversation: comments.in_conversation,
         };
         // For a moment after a push, the forge still tells of the commit before.
         for check in pull_request
@@ -218,7 +222,7 @@ impl Feedback {
                 .push(FailedCheck::of(forge.as_ref(), info, check)?);
         }
         let reviewers = &state.settings(teammate).reviewers;
-        for comment in forge.open_comments(info)? {
+        for comment in comments.open {
             let is_listed = reviewers.iter().any(|name| {
                 name.trim_start_matches('@')
                     .eq_ignore_ascii_case(&comment.author)

@@ -282,13 +282,13 @@ impl AgentProblem<'_> {
                 "{name}'s work is unfinished, since its agent did not finish: {why}"
             ))
             .suggest(format!("To have {name} go on"), go_on)
-            .hint("To take the work as it is, add --unfinished --commit."),
+            .hint("To take the work as it is, give --unfinished --commit to `land`, `merge` or `push`."),
             AgentProblem::WorkAwaitsAnswer { name } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent needs an answer from you"
             ))
             .suggest("To read what it said", command!["teamtree", "wait", name])
             .hint(answer(name))
-            .hint("To take the work as it is, add --unfinished --commit."),
+            .hint("To take the work as it is, give --unfinished --commit to `land`, `merge` or `push`."),
             AgentProblem::AgentAsks { name } => Error::unfinished(format!(
                 "{name}'s agent needs you: it has ended without saying that it is done"
             ))

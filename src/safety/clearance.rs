@@ -66,9 +66,7 @@ impl WorktreeStatus {
         let kind = match (intent, owns_branch(teammate, git_dir.as_ref())) {
             (Intent::Abandon, true) => RescueKind::NeverReady,
             (Intent::Abandon, false) => RescueKind::FilesOnly,
-            _ if teammate.has_adopted_branch && self.unfinished().is_some() => {
-                RescueKind::Unfinished
-            }
+            _ if teammate.keeps_branch() && self.unfinished().is_some() => RescueKind::Unfinished,
             (Intent::KeepBranch, _) | (_, false) => RescueKind::BranchKept,
             _ if self.unfinished().is_some() => RescueKind::Unfinished,
             _ => RescueKind::Finished,
@@ -129,7 +127,7 @@ pub(super) fn head_of(repository: &Repository, git_dir: &WorktreeGitDir) -> Opti
 pub(super) fn owns_branch(worktree: &Worktree, git_dir: Option<&WorktreeGitDir>) -> bool {
     match worktree.phase {
         Phase::Creating { makes_branch, .. } => makes_branch,
-        _ => git_dir.is_some() && !worktree.has_adopted_branch,
+        _ => git_dir.is_some() && !worktree.keeps_branch(),
     }
 }
 

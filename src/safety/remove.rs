@@ -409,7 +409,7 @@ pub(super) fn unregister(
         dispose(&git_dir)?;
     }
     step();
-    if !teammate.has_adopted_branch
+    if !teammate.keeps_branch()
         && let Some(tip) = tip
         && repo.tip(&branch).is_ok_and(|now| now == Some(tip))
         && matches!(repo.use_of(&branch, &[&teammate.lead])?, BranchUse::Free)

@@ -36,6 +36,7 @@ impl Worktree {
             git_dir: None,
             branch_name: None,
             has_adopted_branch: false,
+            has_copied_branch: false,
             base,
             port: free_port(
                 &team_settings.lead,

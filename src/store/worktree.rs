@@ -82,6 +82,9 @@ pub struct Worktree {
     /// Whether the branch was there before the worktree. Such a branch is never deleted.
     #[serde(default)]
     pub has_adopted_branch: bool,
+    /// Whether `up --pr` has made its branch, as a copy of the pull request's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_copied_branch: bool,
     pub base: Oid,
     /// The first of its ten ports.
     pub port: u16,
@@ -145,6 +148,11 @@ impl Worktree {
     pub fn is_out_of_sight(&self) -> bool {
         let is_in_sight = self.out().exists() && self.parent().exists();
         !self.path.exists() && !is_in_sight
+    }
+
+    /// Tells whether its branch is the user's, and so outlives it.
+    pub fn keeps_branch(&self) -> bool {
+        self.has_adopted_branch && !self.has_copied_branch
     }
 
     /// Tells whether it is being made together with its branch, which then is teamtree's to delete.

@@ -273,7 +273,7 @@ fn kept_branch_tip(
     };
     // A branch that was kept may have gained commits, unless uncommitted work is to go on top.
     let may_have_grown = rescue.kind.keeps_branch()
-        || (rescue.teammate.has_adopted_branch && !rescue.kind.keeps_index());
+        || (rescue.teammate.keeps_branch() && !rescue.kind.keeps_index());
     let fits = tip == rescued_tip || (may_have_grown && repo.contains(tip, rescued_tip)?);
     Ok(fits.then_some(tip))
 }

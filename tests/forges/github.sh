@@ -32,7 +32,7 @@ case $request in
         fi ;;
     *number=1\ * | *number=1 | *'"number":1,'* | *'"number":1}'*)
         if [[ $request == *reviewThreads* ]]; then
-            answer "{$reviews, \"reviewThreads\": $(page_of threads)}"
+            answer "{\"comments\": {\"totalCount\": $(file_or conversation 0)}, $reviews, \"reviewThreads\": $(page_of threads)}"
             exit
         fi
         head=$(git -C "$S/origin.git" rev-parse refs/pull/1/head)

@@ -50,6 +50,12 @@ fn show_items(page: &mut Page, feedback: &Feedback) {
             "",
         );
     }
+    if feedback.in_conversation > 0 {
+        let comments = text::count(feedback.in_conversation, "more comment");
+        page.line(format!(
+            "The conversation has {comments}, for you to read at the address above."
+        ));
+    }
 }
 
 fn show_delivery(page: &mut Page, entry: &Entry) {

@@ -286,7 +286,7 @@ fn show_saved_files(page: &mut Page, teammate: &cleanup::Entry, is_dry_run: bool
         }
     }
     if let Some(aside) = &teammate.set_aside {
-        let (paths, size) = (text::list(&aside.paths), super::bytes(aside.bytes));
+        let (paths, size) = (by_folder(&aside.paths), super::bytes(aside.bytes));
         page.labelled(
             DIM,
             tense(is_dry_run, "Set aside ", "To set aside "),
@@ -299,6 +299,22 @@ fn show_saved_files(page: &mut Page, teammate: &cleanup::Entry, is_dry_run: bool
     if let Some(out) = &teammate.out {
         page.line(format!("Reports of {name}: {out}"));
     }
+}
+
+/// Lists paths, with a count in the place of the many that an install leaves in one folder.
+fn by_folder(paths: &[TeamPath]) -> String {
+    const MANY: usize = 4;
+    let top_folder = |path: &TeamPath| path.folders().next();
+    let mut items = Vec::new();
+    for group in paths.chunk_by(|one, next| top_folder(one) == top_folder(next)) {
+        match top_folder(&group[0]) {
+            Some(folder) if group.len() >= MANY => {
+                items.push(format!("{} paths in {folder}", group.len()));
+            }
+            _ => items.extend(group.iter().map(TeamPath::to_string)),
+        }
+    }
+    text::list(items)
 }
 
 fn show_kept_spares(page: &mut Page, spares: &[cleanup::KeptSpare]) {

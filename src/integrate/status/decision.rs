@@ -115,6 +115,8 @@ impl CleanupDecision {
             CleanupDecision::Unfinished(with_sync_first(error, teammate_status))
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
+        } else if finish == Finish::NoMerge && teammate_status.has_only_looked {
+            CleanupDecision::Goes(Action::Remove, Intent::Finished)
         } else if (has_work && !is_landing) || teammate_status.retraction.is_some() {
             CleanupDecision::HasCommits
         } else if let Some(error) = intrusion(teammate_status, all) {
@@ -165,8 +167,9 @@ impl CleanupDecision {
             CleanupDecision::Goes(..) => None,
             CleanupDecision::InReview if teammate_status.push_state == Some(PushState::Closed) => {
                 Some(format!(
-                    "{}'s pull request has ended, and its work is not merged",
-                    teammate_status.name()
+                    "{name}'s pull request has ended, and its work is not merged. \
+                     To give it up: teamtree cleanup --discard {name}",
+                    name = teammate_status.name()
                 ))
             }
             CleanupDecision::InReview => Some(format!(

@@ -70,6 +70,8 @@ pub struct TeammateStatus {
     /// How its work has reached the target, if no link says so yet.
     pub observed: Option<Landing>,
     pub push_state: Option<PushState>,
+    /// Whether all that its branch has is someone else's pull request, to which it has added nothing.
+    pub has_only_looked: bool,
     /// The problem to report if the teammate has taken back all of its work, and a remote branch
     /// still has that work.
     pub retraction: Option<Error>,
@@ -120,7 +122,14 @@ impl TeammateStatus {
             .chain(committed)
             .cloned()
             .collect();
+        let has_made = |commit: &Oid| history.has_made(&worktree.teammate, *commit);
+        let has_only_looked = worktree.teammate.has_copied_branch
+            && push_state == Some(PushState::Pushed)
+            && work
+                .as_ref()
+                .is_ok_and(|work| !work.unlanded.iter().any(has_made));
         TeammateStatus {
+            has_only_looked,
             push_state,
             retraction,
             cut_short: None,

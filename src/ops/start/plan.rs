@@ -32,6 +32,8 @@ pub struct Request {
     pub is_new: bool,
     /// How many rivals get that task, in place of one teammate.
     pub race: Option<usize>,
+    /// Whether the new teammate gets the lead's uncommitted changes.
+    pub take_changes: bool,
     /// The teammates take turns among these.
     pub hosts: Vec<Host>,
     pub task: Option<String>,
@@ -100,6 +102,7 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
     let request = up::Request {
         teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
         mode: request.race.map(|_| Mode::Scratch),
+        take_changes: request.take_changes,
         for_race: request.race.is_some(),
         // A member of a team must not get past the team's rules by making a task.
         for_task: request.is_new

@@ -206,6 +206,9 @@ impl<'t> RepoPlan<'t> {
             } else {
                 let (typed, adoption) = (inputs.request.branch.as_ref(), self.adoption.as_ref());
                 branches::assign(repository, &self.after, &mut teammate, typed, adoption)?;
+                teammate.has_copied_branch = inputs.request.pull_request.is_some()
+                    && teammate.has_adopted_branch
+                    && teammate.makes_branch();
                 checkout::check_free(repository, &self.after, &teammate)?;
                 self.after.teammates.push(teammate);
             }

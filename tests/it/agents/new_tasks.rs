@@ -87,3 +87,17 @@ fn a_new_task_goes_by_pull_request_if_the_team_does() {
         "new",
     );
 }
+
+#[test]
+fn a_task_can_take_over_the_leads_half_done_edits() {
+    let repo = Sandbox::new()
+        .team_file("agent = ['sh', '-c', 'echo finished >> a/f']")
+        .after("save; put a/f begun; put b/new begun");
+
+    repo.sh("teamtree new finish --take-changes --land");
+
+    repo.assert_prints(
+        "git status --short; git show main:a/f main:b/new | xargs",
+        "begun finished begun",
+    );
+}

@@ -103,3 +103,12 @@ fn it_comes_back_file_by_file_and_only_with_an_undo_that_succeeds() {
     repo.assert_prints("cat $T/w/dist/*", "built\nMINE");
     repo.assert_prints(FOUND, "");
 }
+
+#[test]
+fn the_many_files_of_a_later_install_are_counted_and_not_listed() {
+    let (_repo, said) = cleaned_up_after(
+        "cd $T/w; put .venv/pyvenv.cfg ''; for file in 1 2 3 4 5; do put .venv/lib/$file.py ''; done",
+    );
+
+    assert!(said.contains("6 paths in .venv"), "{said}");
+}

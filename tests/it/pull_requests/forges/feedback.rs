@@ -29,13 +29,14 @@ fn failed_checks_come_with_the_end_of_their_log_and_comments_with_their_line() {
     set(&repo, "reviews", &[request_for_changes("See below")]);
     repo.sh(r"{ seq 5000; printf '2027-01-01T00:00:00.1234567Z \e[31m##[error]boom\e[0m\n'; echo Cleaning up; } > $S/forge/log");
 
-    let shown = repo.sh("teamtree feedback");
+    let shown = repo.sh("echo 2 > $S/forge/conversation; teamtree feedback");
 
     for part in [
         "CI / test has failed",
         "5000\n    ##[error]boom\n",
         "ada has commented on a/f:1:\n    Rename it",
         "See below",
+        "conversation has 2 more comments",
     ] {
         assert!(shown.contains(part), "no {part:?} in {shown}");
     }

@@ -29,6 +29,18 @@ fn a_writer_takes_on_the_branch_and_pushes_to_it() {
 }
 
 #[test]
+fn a_teammate_that_has_only_looked_is_removed_without_a_trace() {
+    let repo = with_pull_request("", false);
+
+    repo.sh("teamtree up look --pr 1; teamtree remove look");
+    repo.assert_prints("git branch --list fix; git show origin/fix:b/f", "theirs");
+
+    repo.sh("teamtree undo; work look b/g mine; teamtree push");
+    repo.fails("teamtree remove look", 5);
+    repo.assert_prints("git show origin/fix:b/f origin/fix:b/g", "theirs\nmine");
+}
+
+#[test]
 fn a_forks_code_gets_no_setup_and_no_secret_unless_it_is_trusted() {
     for settings in ["", "forge = 'none'"] {
         let repo = with_pull_request(settings, true);
