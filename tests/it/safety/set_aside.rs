@@ -106,9 +106,12 @@ fn it_comes_back_file_by_file_and_only_with_an_undo_that_succeeds() {
 
 #[test]
 fn the_many_files_of_a_later_install_are_counted_and_not_listed() {
-    let (_repo, said) = cleaned_up_after(
-        "cd $T/w; put .venv/pyvenv.cfg ''; for file in 1 2 3 4 5; do put .venv/lib/$file.py ''; done",
-    );
+    let repo = Sandbox::new()
+        .team_file("setup = 'mkdir -p .venv/lib; touch .venv/pyvenv.cfg .venv/lib/old.py'")
+        .after("echo .venv >> .gitignore; save; teamtree up w=a/")
+        .after("for name in 1 2 3 4 5; do put $T/w/.venv/lib/$name.py ''; done");
 
-    assert!(said.contains("6 paths in .venv"), "{said}");
+    let said = repo.sh("teamtree cleanup");
+
+    assert!(said.contains("5 paths in .venv"), "{said}");
 }
