@@ -31,7 +31,12 @@ pub(super) const GUARD: &str = "guard.config";
 /// The note in which a worktree says where its branch is pushed to.
 const PUSHES: &str = "push.config";
 /// With the extension on, a stray `core.bare` in the shared config would otherwise reach the worktree.
-const OWN_SETTINGS: &str = "[core]\n\tbare = false\n[include]\n\tpath = teamtree/guard.config\n\tpath = teamtree/push.config\n";
+const OWN_SETTINGS: &str = "[core]
+\tbare = false
+[include]
+\tpath = teamtree/guard.config
+\tpath = teamtree/push.config
+";
 const OWN_FILE: &str = "config.worktree";
 const EXTENSION: &str = "extensions.worktreeconfig";
 /// The store has this file if it was teamtree that turned the extension on.

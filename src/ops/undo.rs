@@ -22,7 +22,7 @@ use crate::safety::operation::{restore_rights, take_back};
 use crate::safety::recover;
 use crate::safety::rescue::{Rescue, RescueKind};
 use crate::safety::{handover, multi_repo_move};
-use crate::store::{JointMove, Operation, State, TargetMove, log};
+use crate::store::{MultiRepoMove, Operation, State, TargetMove, log};
 use crate::team::{Effect, InRepository, RepoId, Repository, Snapshot, Team};
 use crate::team_plan::{self, RestorePlan};
 use crate::text;
@@ -128,7 +128,7 @@ fn plan_restores<'p>(plans: &'p [UndoPlan]) -> (Vec<RestorePlan<'p>>, Vec<Error>
 
 /// Puts the lead's changes and the targets back. It lists the changes that a teammate keeps too.
 fn move_all_back(team: &Team, plans: &[UndoPlan]) -> Result<Vec<TeamPath>> {
-    let record = team.set().map(|set| JointMove {
+    let record = team.set().map(|set| MultiRepoMove {
         team: set.layout.team.clone(),
         operation: plans[0].operation.id,
         teammates: plans.iter().flat_map(UndoPlan::landed).collect(),

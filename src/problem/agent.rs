@@ -196,8 +196,10 @@ impl AgentProblem<'_> {
                         text::path(worktree)
                     ))
             }
-            AgentProblem::WorktreeGone { name } => Error::failed(format!("{name}'s worktree is gone"))
-                .suggest("The lead runs", doctor_fix()),
+            AgentProblem::WorktreeGone { name } => {
+                Error::failed(format!("{name}'s worktree is gone"))
+                    .suggest("The lead runs", doctor_fix())
+            }
             AgentProblem::WorktreeNotWhole { name } => {
                 Error::failed(format!("{name}'s worktree is incomplete or damaged"))
                     .suggest("To see why", command!["teamtree", "status"])
@@ -226,9 +228,13 @@ impl AgentProblem<'_> {
             }
             AgentProblem::EmptyTeam => Error::usage("the team has no teammates to run this for")
                 .suggest("To start some", command!["teamtree", "up"]),
-            AgentProblem::NoTmux => Error::failed("the agents' panes need tmux, which is not on PATH")
-                .hint("Install it, or add --headless to run them in the background."),
-            AgentProblem::TmuxFailed { status } => Error::failed(format!("tmux failed with {status}")),
+            AgentProblem::NoTmux => {
+                Error::failed("the agents' panes need tmux, which is not on PATH")
+                    .hint("Install it, or add --headless to run them in the background.")
+            }
+            AgentProblem::TmuxFailed { status } => {
+                Error::failed(format!("tmux failed with {status}"))
+            }
             AgentProblem::NoAgent { name, hosts } => Error::usage(format!(
                 "{name} has no agent, and several are installed: {}",
                 text::list(hosts)
@@ -240,7 +246,11 @@ impl AgentProblem<'_> {
             ))
             .hint("Install one, or name another program in teamtree.toml: agent = [\"my-agent\"]")
             .hint("For a worktree without an agent, use `teamtree up NAME`."),
-            AgentProblem::GuessedTestsFail { script, cause, land } => Error::new(
+            AgentProblem::GuessedTestsFail {
+                script,
+                cause,
+                land,
+            } => Error::new(
                 Code::VerifyFailed,
                 format!(
                     "`{}` fails even without the work, which is kept and has not landed",
@@ -249,11 +259,18 @@ impl AgentProblem<'_> {
             )
             .hints(cause.remedies())
             .suggest("To land it untested", land)
-            .suggest("To write the command into a team file, and correct it there", command!["teamtree", "init"]),
+            .suggest(
+                "To write the command into a team file, and correct it there",
+                command!["teamtree", "init"],
+            ),
             AgentProblem::Publishes { command } => Error::ownership(format!(
-                "`{command}` publishes, deploys or logs in, which a headless agent leaves to the lead"
+                "`{command}` publishes, deploys or logs in, which a headless agent leaves to the \
+                 lead"
             ))
-            .hint(format!("The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml, which `teamtree init` writes.")),
+            .hint(format!(
+                "The lead can permit it by adding \"{command}\" to `allow` in teamtree.toml, \
+                 which `teamtree init` writes."
+            )),
             AgentProblem::UnknownHost { typed, hosts } => Error::usage(format!(
                 "`{typed}` is not an agent host that teamtree knows"
             ))
@@ -265,8 +282,8 @@ impl AgentProblem<'_> {
             ))
             .hint("Give one with --task, or with `task` in teamtree.toml."),
             AgentProblem::UnseenHostSettings { name, files } => Error::usage(format!(
-                "{name} was brought up without `setup`, so its code may be a stranger's, \
-                 and an agent host would run the commands in {}",
+                "{name} was brought up without `setup`, so its code may be a stranger's, and an \
+                 agent host would run the commands in {}",
                 text::list(files)
             ))
             .hint(Hint::run(
@@ -275,36 +292,67 @@ impl AgentProblem<'_> {
             )),
             AgentProblem::NowhereToLand => {
                 Error::usage("the work could not land, since the lead checkout is on no branch")
-                    .suggest("To put it on one", Command::git_in_lead().arg("switch").arg("-c").arg("BRANCH"))
+                    .suggest(
+                        "To put it on one",
+                        Command::git_in_lead().arg("switch").arg("-c").arg("BRANCH"),
+                    )
             }
-            AgentProblem::NothingToSupervise => Error::usage("no agent is waiting to be started here"),
+            AgentProblem::NothingToSupervise => {
+                Error::usage("no agent is waiting to be started here")
+            }
             AgentProblem::WorkCutShort { name, why, go_on } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent did not finish: {why}"
             ))
             .suggest(format!("To have {name} go on"), go_on)
-            .hint("To take the work as it is, give --unfinished --commit to `land`, `merge` or `push`."),
+            .hint(
+                "To take the work as it is, give --unfinished --commit to `land`, `merge` or \
+                 `push`.",
+            ),
             AgentProblem::WorkAwaitsAnswer { name } => Error::unfinished(format!(
                 "{name}'s work is unfinished, since its agent needs an answer from you"
             ))
             .suggest("To read what it said", command!["teamtree", "wait", name])
             .hint(answer(name))
-            .hint("To take the work as it is, give --unfinished --commit to `land`, `merge` or `push`."),
+            .hint(
+                "To take the work as it is, give --unfinished --commit to `land`, `merge` or \
+                 `push`.",
+            ),
             AgentProblem::AgentAsks { name } => Error::unfinished(format!(
                 "{name}'s agent needs you: it has ended without saying that it is done"
             ))
             .hint(answer(name)),
-            AgentProblem::DoneWithoutTeammate => Error::usage("`done` is for a teammate, and this is no teammate's worktree")
-                .suggest("To land the team's work", command!["teamtree", "cleanup"]),
-            AgentProblem::SecondAgent { name } => Error::unfinished(format!("{name} has an agent that is running, and a worktree has only one"))
-                .suggest("To go to it", command!["teamtree", "attach", name])
-                .suggest("To end it", command!["teamtree", "stop", name]),
-            AgentProblem::HostIsReadOnly { host, program, lead } => Error::usage(format!(
-                "{host} would run read-only, so it could neither change a file nor say that it is done"
+            AgentProblem::DoneWithoutTeammate => {
+                Error::usage("`done` is for a teammate, and this is no teammate's worktree")
+                    .suggest("To land the team's work", command!["teamtree", "cleanup"])
+            }
+            AgentProblem::SecondAgent { name } => Error::unfinished(format!(
+                "{name} has an agent that is running, and a worktree has only one"
             ))
-            .hint(Hint::run("It does so in a repository that you have not trusted. To trust this one", command!["cd", lead]).then(command![program]))
-            .hint("To let it write in its worktree all the same, add: -- --sandbox workspace-write"),
-            AgentProblem::TaskTooLong { name } => Error::usage(format!("{name}'s task has more than {} bytes", limits::TASK_BYTES))
-                .hint("Put the details in a file, and name that file in the task."),
+            .suggest("To go to it", command!["teamtree", "attach", name])
+            .suggest("To end it", command!["teamtree", "stop", name]),
+            AgentProblem::HostIsReadOnly {
+                host,
+                program,
+                lead,
+            } => Error::usage(format!(
+                "{host} would run read-only, so it could neither change a file nor say that it is \
+                 done"
+            ))
+            .hint(
+                Hint::run(
+                    "It does so in a repository that you have not trusted. To trust this one",
+                    command!["cd", lead],
+                )
+                .then(command![program]),
+            )
+            .hint(
+                "To let it write in its worktree all the same, add: -- --sandbox workspace-write",
+            ),
+            AgentProblem::TaskTooLong { name } => Error::usage(format!(
+                "{name}'s task has more than {} bytes",
+                limits::TASK_BYTES
+            ))
+            .hint("Put the details in a file, and name that file in the task."),
             AgentProblem::AgentDenied {
                 name,
                 denied,
@@ -358,7 +406,12 @@ impl AgentProblem<'_> {
                 Error::unfinished("interrupted, so the agents were stopped")
                     .hint("To go on from here, run this again.")
             }
-            AgentProblem::AgentFailed { name, why, log, go_on } => {
+            AgentProblem::AgentFailed {
+                name,
+                why,
+                log,
+                go_on,
+            } => {
                 let read = |log| Hint::run(format!("To read {name}'s log"), command!["cat", log]);
                 Error::unfinished(format!("{name}'s agent has not finished: {why}"))
                     .hints(log.map(read))

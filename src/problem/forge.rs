@@ -39,7 +39,7 @@ impl ForgeProblem<'_> {
     fn describe(self) -> Error {
         match self {
             ForgeProblem::NoForge => Error::usage("the remote is on no forge that teamtree can ask").hint(
-                r#"If it is on one, set `forge = "github"`, `"gitlab"` or `"gitea"` in the team file. Gitea needs `tea login add`."#,
+                "If it is on one, set `forge = \"github\"`, `\"gitlab\"` or `\"gitea\"` in the team file. Gitea needs `tea login add`.",
             ),
             ForgeProblem::NotLoggedIn { program, host } => {
                 let login = match program {

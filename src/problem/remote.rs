@@ -49,7 +49,7 @@ pub enum RemoteProblem<'a> {
         git: Command,
         tracking: &'a Branch,
     },
-    /// The teammate has taken back all of its work. `joint` is the name given to `--together`, if
+    /// The teammate has taken back all of its work. `combined` is the name given to `--together`, if
     /// the branch has the work of others too.
     StillOffered {
         name: &'a Name,

@@ -54,17 +54,24 @@ pub enum RepositoriesProblem<'a> {
 impl RepositoriesProblem<'_> {
     fn describe(self) -> Error {
         match self {
-            RepositoriesProblem::RepositoryMissing { top } => {
-                Error::failed(format!("the team's repository {} is missing", text::path(top)))
-                    .hint("Put it back there. If the path is wrong, mend `repos`.")
-                    .hint("If it is gone for good, run `teamtree cleanup --discard`, take it out of `repos`, and restore the teammates.")
-            }
+            RepositoriesProblem::RepositoryMissing { top } => Error::failed(format!(
+                "the team's repository {} is missing",
+                text::path(top)
+            ))
+            .hint("Put it back there. If the path is wrong, mend `repos`.")
+            .hint(
+                "If it is gone for good, run `teamtree cleanup --discard`, take it out of \
+                 `repos`, and restore the teammates.",
+            ),
             RepositoriesProblem::RepositoriesOverlap { one, other } => Error::usage(format!(
                 "{} and {} are not two separate repositories",
                 text::path(one),
                 text::path(other)
             ))
-            .hint("List each repository once. Only the team file's folder may hold the others, and a submodule comes with the repository around it."),
+            .hint(
+                "List each repository once. Only the team file's folder may hold the others, and \
+                 a submodule comes with the repository around it.",
+            ),
             RepositoriesProblem::RepositoriesChanged { from } => Error::usage(format!(
                 "the team that is up was started from {} with other repositories",
                 text::path(from)
@@ -74,27 +81,42 @@ impl RepositoriesProblem<'_> {
                 "`{}` lies in none of the team's repositories",
                 text::printable(typed.as_bytes())
             ))
-            .hint(format!("From the team file's folder, they are {}.", text::list(known))),
+            .hint(format!(
+                "From the team file's folder, they are {}.",
+                text::list(known)
+            )),
             RepositoriesProblem::NotInThisTeam { name, team } => {
                 Error::usage(format!("{name} is not in the team {team}"))
                     .hint("Name the teammates of one team at a time.")
             }
             RepositoriesProblem::FolderTooLarge { folder } => Error::usage(format!(
-                "besides its repositories, {} has more than the {} files or {} MB that can be carried",
+                "besides its repositories, {} has more than the {} files or {} MB that can be \
+                 carried",
                 text::path(folder),
                 limits::FOLDER_FILES,
                 limits::FOLDER_BYTES >> 20
             ))
-            .hint("In its teamtree.toml, list what teammates do not need under `[carry] skip`, or under `link`."),
-            RepositoriesProblem::HalfLanded { names, landed, left } => Error::unfinished(format!(
+            .hint(
+                "In its teamtree.toml, list what teammates do not need under `[carry] skip`, or \
+                 under `link`.",
+            ),
+            RepositoriesProblem::HalfLanded {
+                names,
+                landed,
+                left,
+            } => Error::unfinished(format!(
                 "a landing was cut short: the work of {} is in {}, and not in {}",
                 text::list(names),
                 text::list(landed),
                 text::list(left)
             ))
-            .suggest("To land all of it", command!["teamtree", "merge"].args(names)),
+            .suggest(
+                "To land all of it",
+                command!["teamtree", "merge"].args(names),
+            ),
             RepositoriesProblem::PartGoesByPush { name, is_pushed } => Error::unfinished(format!(
-                "{name} has work for a remote's branch, and what goes with it lands only once that is merged"
+                "{name} has work for a remote's branch, and what goes with it lands only once \
+                 that is merged"
             ))
             .hint(match is_pushed {
                 true => "Merge its pull request, or name only the other teammates.".into(),
@@ -104,13 +126,19 @@ impl RepositoriesProblem<'_> {
                 Error::unfinished(format!("{name} has no worktree of this repository"))
                     .suggest("To make one", command!["teamtree", "up", name])
             }
-            RepositoriesProblem::WorktreeLost { name, left: Some([path, away]) } => Error::unfinished(format!(
+            RepositoriesProblem::WorktreeLost {
+                name,
+                left: Some([path, away]),
+            } => Error::unfinished(format!(
                 "this repository no longer knows {name}'s worktree {}, which may hold its work",
                 text::path(path)
             ))
             .hint(
-                Hint::run("To move that aside, for you to copy the work from, and make a new one", command!["mv", path, away])
-                    .then(command!["teamtree", "up", name]),
+                Hint::run(
+                    "To move that aside, for you to copy the work from, and make a new one",
+                    command!["mv", path, away],
+                )
+                .then(command!["teamtree", "up", name]),
             ),
         }
     }

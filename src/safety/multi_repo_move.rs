@@ -16,13 +16,13 @@ use crate::error::{Error, Result};
 use crate::names::Name;
 use crate::problem::{RepositoriesProblem, doctor_fix};
 use crate::store::journal::step;
-use crate::store::{JointMove, TargetMove, log};
+use crate::store::{MultiRepoMove, TargetMove, log};
 use crate::team::{Repository, Team};
 
 /// Records moves that are about to be made or taken back. The caller holds the team's lock.
-pub fn begin(first: &Repository, joint_move: &JointMove) -> Result<()> {
+pub fn begin(first: &Repository, multi_move: &MultiRepoMove) -> Result<()> {
     first.store.update(|state| {
-        state.joint_moves.push(joint_move.clone());
+        state.multi_repo_moves.push(multi_move.clone());
         Ok(())
     })?;
     step();
@@ -30,23 +30,23 @@ pub fn begin(first: &Repository, joint_move: &JointMove) -> Result<()> {
 }
 
 /// Forgets the record of these moves, and any earlier record whose remaining work they have landed.
-pub fn end(first: &Repository, done: &JointMove) -> Result<()> {
+pub fn end(first: &Repository, done: &MultiRepoMove) -> Result<()> {
     step();
     first.store.update(|state| {
-        let mut records = std::mem::take(&mut state.joint_moves);
+        let mut records = std::mem::take(&mut state.multi_repo_moves);
         records.retain(|old| {
             let is_left = |entry @ (_, name): &(usize, Name)| {
                 !done.teammates.contains(entry) && state.find(name).is_some()
             };
             old.team != done.team || old.teammates.iter().any(is_left)
         });
-        state.joint_moves = records;
+        state.multi_repo_moves = records;
         Ok(())
     })
 }
 
-fn records(first: &Repository) -> Result<Vec<JointMove>> {
-    let mut records = first.store.read()?.joint_moves;
+fn records(first: &Repository) -> Result<Vec<MultiRepoMove>> {
+    let mut records = first.store.read()?.multi_repo_moves;
     records.retain(|record| Some(&record.team) == first.label.as_ref());
     Ok(records)
 }
@@ -63,26 +63,28 @@ pub fn has_happened(repository: &Repository, moved: &TargetMove) -> Result<bool>
 /// lock.
 pub fn settle(team: &Team) -> Result<()> {
     let repositories = team.repositories()?;
-    for joint_move in records(team.first())? {
+    for multi_move in records(team.first())? {
         let (mut done, mut is_built_on) = (Vec::new(), false);
-        for (number, moved) in &joint_move.moves {
+        for (number, moved) in &multi_move.moves {
             let repository = &repositories[*number];
             if has_happened(repository, moved)? {
                 is_built_on |= repository.git()?.tip(&moved.branch)? != Some(moved.to);
                 done.push((repository, moved));
             }
         }
-        let is_whole = done.len() == joint_move.moves.len();
+        let is_whole = done.len() == multi_move.moves.len();
         let mut rest = None;
-        if !is_whole && (is_built_on || !take_all_back(repositories, &joint_move, &done)?) {
+        if !is_whole && (is_built_on || !take_all_back(repositories, &multi_move, &done)?) {
             let is_done = |number| done.iter().any(|(repository, _)| repository.id == number);
-            let mut remaining = joint_move.clone();
+            let mut remaining = multi_move.clone();
             remaining.teammates.retain(|(number, _)| !is_done(*number));
             rest = Some(remaining);
         }
         repositories[0].store.update(|state| {
-            state.joint_moves.retain(|record| *record != joint_move);
-            state.joint_moves.extend(rest);
+            state
+                .multi_repo_moves
+                .retain(|record| *record != multi_move);
+            state.multi_repo_moves.extend(rest);
             Ok(())
         })?;
     }
@@ -91,7 +93,7 @@ pub fn settle(team: &Team) -> Result<()> {
 
 fn take_all_back(
     repositories: &[Repository],
-    joint_move: &JointMove,
+    multi_move: &MultiRepoMove,
     done: &[(&Repository, &TargetMove)],
 ) -> Result<bool> {
     for (repository, moved) in done {
@@ -99,7 +101,7 @@ fn take_all_back(
         let Some(operation) = state
             .operations
             .iter()
-            .find(|operation| operation.id == joint_move.operation)
+            .find(|operation| operation.id == multi_move.operation)
         else {
             return Ok(false);
         };
@@ -115,12 +117,12 @@ fn take_all_back(
         repository.log(&state, log::Kind::Undo, detail);
     }
     // The operation stays, so that an `undo` which follows does not take back the one before it.
-    for (number, moved) in &joint_move.moves {
+    for (number, moved) in &multi_move.moves {
         repositories[*number].store.update(|state| {
             let Some(operation) = state
                 .operations
                 .iter_mut()
-                .find(|operation| operation.id == joint_move.operation)
+                .find(|operation| operation.id == multi_move.operation)
             else {
                 return Ok(());
             };
@@ -142,9 +144,9 @@ pub fn half_landed(team: &Team) -> Result<Vec<Error>> {
     };
     let first = team.first();
     let (state, mut problems) = (first.store.read()?, Vec::new());
-    for joint_move in records(first)? {
+    for multi_move in records(first)? {
         let (mut landed, mut left) = (Vec::new(), Vec::new());
-        for (number, moved) in &joint_move.moves {
+        for (number, moved) in &multi_move.moves {
             if has_happened(&repositories[*number], moved)? {
                 landed.push(set.layout.name_of(*number));
             } else {
@@ -166,7 +168,7 @@ pub fn half_landed(team: &Team) -> Result<Vec<Error>> {
                 problems.push(problem.suggest("To put that right", doctor_fix()));
             }
         } else {
-            let names: BTreeSet<Name> = joint_move
+            let names: BTreeSet<Name> = multi_move
                 .teammates
                 .iter()
                 .map(|(_, name)| name.clone())

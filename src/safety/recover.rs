@@ -38,7 +38,10 @@ pub fn begin(team: &Team, effect: Effect) -> Result<(Option<TargetLock>, Snapsho
         lock = Some(queue::wait_for_set(team.first())?);
     }
     let mut snapshot = recover_all(team, effect)?;
-    if lock.is_some() && !snapshot.first().joint_moves.is_empty() && team.repositories().is_ok() {
+    if lock.is_some()
+        && !snapshot.first().multi_repo_moves.is_empty()
+        && team.repositories().is_ok()
+    {
         multi_repo_move::settle(team)?;
         snapshot = team.read()?;
     }
@@ -49,7 +52,7 @@ pub fn begin(team: &Team, effect: Effect) -> Result<(Option<TargetLock>, Snapsho
 /// left alone.
 pub fn begin_alongside(team: &Team, effect: Effect) -> Result<Snapshot<'_>> {
     let snapshot = recover_all(team, effect)?;
-    if snapshot.first().joint_moves.is_empty() || queue::is_set_busy(team.first())? {
+    if snapshot.first().multi_repo_moves.is_empty() || queue::is_set_busy(team.first())? {
         return Ok(snapshot);
     }
     let (_, snapshot) = begin(team, effect)?;

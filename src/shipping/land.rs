@@ -14,7 +14,7 @@ use crate::problem::CheckoutProblem;
 use crate::safety::branch::{Moved, move_branch};
 use crate::safety::multi_repo_move;
 use crate::store::journal::step;
-use crate::store::{JointMove, State, TargetMove, log};
+use crate::store::{MultiRepoMove, State, TargetMove, log};
 use crate::team::{InRepository, Repository, Team};
 use crate::text;
 
@@ -81,7 +81,7 @@ fn move_as_one(
     let Some(set) = team.set() else {
         return move_each(landings, operation, moved);
     };
-    let record = joint_move_record(&set.layout.team, landings, operation);
+    let record = multi_repo_move_record(&set.layout.team, landings, operation);
     multi_repo_move::begin(team.first(), &record)?;
     let arrival = move_each(landings, operation, &mut Vec::new());
     match arrival {
@@ -97,8 +97,8 @@ fn move_as_one(
     arrival
 }
 
-fn joint_move_record(label: &Name, landings: &[Landed], operation: Id) -> JointMove {
-    let mut record = JointMove {
+fn multi_repo_move_record(label: &Name, landings: &[Landed], operation: Id) -> MultiRepoMove {
+    let mut record = MultiRepoMove {
         team: label.clone(),
         operation,
         teammates: Vec::new(),

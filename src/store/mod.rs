@@ -40,7 +40,9 @@ pub use self::multi_repo::{Layout, MultiRepoInfo, RepoSet};
 pub use self::pull_request::{CombinedPush, PullRequest, PullRequestRef, PullRequestState};
 pub use self::relocation::Relocation;
 pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
-pub use self::state::{FailedVerify, Guess, JointMove, Operation, State, TargetMove, TeamSettings};
+pub use self::state::{
+    FailedVerify, Guess, MultiRepoMove, Operation, State, TargetMove, TeamSettings,
+};
 pub use self::teammate::{Import, Purpose, RemoteTeammate, Teammate};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};

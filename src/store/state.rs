@@ -38,8 +38,8 @@ pub struct State {
     /// Branches that are moving right now, and the run that moves each.
     pub moving: Vec<(Id, TargetMove)>,
     /// The moves in several repositories that have begun, and must all happen or none.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub joint_moves: Vec<JointMove>,
+    #[serde(default, rename = "joint_moves", skip_serializing_if = "Vec::is_empty")]
+    pub multi_repo_moves: Vec<MultiRepoMove>,
     /// The files that already had their new content in a checkout, with the commit that it moves to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub equal_edits: Vec<(Oid, RepoPath)>,
@@ -97,7 +97,7 @@ pub struct TargetMove {
 
 /// The moves of one landing in several repositories. The first repository keeps this record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct JointMove {
+pub struct MultiRepoMove {
     pub team: Name,
     pub operation: Id,
     /// Whose work it is, and each move, with the numbers of their repositories.
@@ -210,7 +210,7 @@ impl State {
             ledger: Vec::new(),
             operations: Vec::new(),
             moving: Vec::new(),
-            joint_moves: Vec::new(),
+            multi_repo_moves: Vec::new(),
             equal_edits: Vec::new(),
             failed_verifies: Vec::new(),
             clone_id: None,

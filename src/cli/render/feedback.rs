@@ -39,7 +39,8 @@ fn show_items(page: &mut Page, feedback: &Feedback) {
     if !feedback.withheld.is_empty() {
         let authors: BTreeSet<&String> = feedback.withheld.iter().collect();
         page.line(format!(
-            "Left out: {} by {}, who is not known to write to the repository. `reviewers` in the team file lets them in.",
+            "Left out: {} by {}, who is not known to write to the repository. `reviewers` in the \
+             team file lets them in.",
             text::count(feedback.withheld.len(), "comment"),
             text::list(authors)
         ));

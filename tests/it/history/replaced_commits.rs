@@ -66,6 +66,19 @@ fn a_sync_replaces_commits_that_were_merged_by_hand_and_amended_since() {
 }
 
 #[test]
+fn a_branch_that_sync_has_made_again_still_holds_what_others_merged_from_it() {
+    let repo = team("merge")
+        .after("teamtree up y=c/; land slip 1; teamtree sync w")
+        .after("git rm -q slip; put other 1; git add other; git commit -q --amend -m other")
+        .after("git -C $T/w merge -q main; work w a/g 1; git -C $T/y merge -q teamtree/w")
+        .after("teamtree sync w --assume landed");
+
+    repo.sh("teamtree sync y");
+
+    repo.assert_prints("cd $T/y; test ! -e slip; cat a/f other | xargs", "1 1");
+}
+
+#[test]
 fn a_rebase_by_hand_after_a_sync_brings_no_replaced_commit_back() {
     let repo = team("merge")
         .after("work w a/slip 1; teamtree sync x")
