@@ -31,6 +31,8 @@ const LARGE_BLOB: u64 = 4 << 20;
 static ONE_LARGE_BLOB: Mutex<()> = Mutex::new(());
 /// This many worktrees are written in one pass, which bounds the stat data held in memory.
 const BATCH: usize = 8;
+/// By itself rayon makes a few large jobs, and the last of those would leave the other cores idle.
+const FILES_PER_JOB: usize = 32;
 
 /// Fills one or more empty worktrees. Returns the hash of the [rules](super::rules) that it went by.
 pub fn check_out(
@@ -175,7 +177,8 @@ impl Checkout<'_> {
         table
             .par_chunks_mut(sites.len())
             .enumerate()
-            .with_min_len(32)
+            .with_min_len(FILES_PER_JOB / 2)
+            .with_max_len(FILES_PER_JOB)
             .filter(|(number, _)| is_plain(*number))
             .try_for_each(|(number, row)| self.write_entry(&blobs, number, &tops, row))?;
         Ok(table)

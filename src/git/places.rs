@@ -2,8 +2,8 @@
 
 use bstr::ByteSlice;
 
-use super::Repo;
 use super::config::WAS_NOT_SET;
+use super::{Oid, RefChange, Repo};
 use crate::error::Result;
 use crate::names::{Branch, RemoteBranch};
 use crate::problem::RemoteProblem;
@@ -26,6 +26,42 @@ impl Repo {
             }
             _ => self.split_remote(target),
         }
+    }
+
+    /// Lists the names of the remotes, with `origin` first.
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        let urls = self.config()?.subsections("remote", "url");
+        let mut names: Vec<String> = urls.map(|(name, _)| name.to_owned()).collect();
+        names.dedup();
+        names.sort_by_key(|name| name != "origin");
+        Ok(names)
+    }
+
+    /// Finds a branch that only a remote has, with its tip as last fetched. As with `git switch stable`,
+    /// the plain name means that branch.
+    pub fn only_on_remote(&self, branch: &Branch) -> Result<Option<(RemoteBranch, Oid)>> {
+        if branch.is_remote() || self.tip(branch)?.is_some() {
+            return Ok(None);
+        }
+        for remote in self.remotes()? {
+            let branch = branch.clone();
+            let place = RemoteBranch { remote, branch };
+            if let Some(tip) = self.tip(&place.tracking())? {
+                return Ok(Some((place, tip)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes a local target that is missing: from the remote's branch of that name, or else at `base`.
+    pub fn make_target(&self, target: &Branch, base: Oid) -> Result<()> {
+        if let Some((place, tip)) = self.only_on_remote(target)? {
+            self.change_refs([RefChange::Create(target.reference(), tip)])?;
+            self.set_upstream(target, &place)?;
+        } else if self.tip(target)?.is_none() {
+            self.change_refs([RefChange::Create(target.reference(), base)])?;
+        }
+        Ok(())
     }
 
     fn split_remote(&self, branch: &Branch) -> Result<Option<RemoteBranch>> {

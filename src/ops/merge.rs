@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Identity, Outcome};
 use crate::authority::{self, Scope};
 use crate::error::{Code, Error, Result};
-use crate::git::{Oid, RefChange};
+use crate::git::Oid;
 use crate::integrate::{
     RepoStatus, Route, TeamStatus, TeammateStatus, Uncommitted, check_ownership_kept,
 };
@@ -449,9 +449,8 @@ fn retarget(
     // The target stays theirs even if this merge is refused, so that every hint works as printed.
     if let Some(&base) = repo.newest_of(&bases)?.first()
         && effect == Effect::Apply
-        && repo.tip(into)?.is_none()
     {
-        repo.change_refs([RefChange::Create(into.reference(), base)])?;
+        repo.make_target(into, base)?;
     }
     Ok(())
 }

@@ -19,24 +19,29 @@ pub(super) fn variables(
     state: &State,
     pushed: &Pushed,
 ) -> Result<[(&'static str, String); 4]> {
-    let (mut summaries, mut tasks) = (Vec::new(), Vec::new());
+    let (mut summaries, mut tasks, mut subjects) = (Vec::new(), Vec::new(), Vec::new());
     for name in &pushed.teammates {
         let teammate = state.get(name)?;
         let record = AgentRecord::read(&repository.agents_git_dir(teammate)?)?;
         let summary = record.done.and_then(|done| done.summary);
         summaries.extend(unless_secret(repository, state, teammate, summary)?);
         tasks.extend(unless_secret(repository, state, teammate, record.task)?);
+        subjects.extend(own_subjects(repository, teammate)?);
     }
     let [summary, task] =
         [summaries, tasks].map(|texts| text::shorten(&texts.join("\n\n"), TEXT_BYTES));
-    let title = match summary.lines().next() {
-        Some(line) => line.to_owned(),
-        None => last_subject(repository, state.get(&pushed.teammates[0])?)?,
-    };
+    let title = summary
+        .lines()
+        .next()
+        .or(subjects.first().map(String::as_str));
+    let title = title.unwrap_or(pushed.branch.as_str()).to_owned();
     let mut body = summary.clone();
+    if body.is_empty() && subjects.len() > 1 {
+        body = text::join(subjects.iter().map(|subject| format!("- {subject}")), "\n");
+    }
     if !task.is_empty() {
         let quoted = text::join(task.lines().map(|line| format!("> {line}")), "\n");
-        body = format!("{summary}\n\nThe task was:\n\n{quoted}")
+        body = format!("{body}\n\nThe task was:\n\n{quoted}")
             .trim_start()
             .to_owned();
     }
@@ -68,12 +73,21 @@ fn unless_secret(
     Ok(found.is_empty().then(|| text::without_nul(text.trim())))
 }
 
-/// Returns the subject of the teammate's last commit that is no merge.
-fn last_subject(repository: &Repository, teammate: &Teammate) -> Result<String> {
+/// Lists the subjects of the commits that the teammate has pushed as its own, the oldest first.
+fn own_subjects(repository: &Repository, teammate: &Teammate) -> Result<Vec<String>> {
     let repo = repository.git()?;
-    let mut commit = repo.tip(&teammate.branch())?.unwrap_or(teammate.base);
-    while let [first, _, ..] = repo.parents(commit)?[..] {
-        commit = first;
+    let tip = repo.tip(&teammate.branch())?.unwrap_or(teammate.base);
+    let mut landed = vec![teammate.base];
+    if let Some(target) = &teammate.target {
+        landed.extend(repo.tip(target)?);
     }
-    repo.subject(commit)
+    let mut subjects = Vec::new();
+    for commit in repo.commits_only_in(tip, &landed)? {
+        // A commit that only plain git has pushed is in no record.
+        let is_own = teammate.remade.is_empty() || teammate.remade.contains(&commit);
+        if is_own && repo.parents(commit)?.len() == 1 {
+            subjects.push(repo.subject(commit)?);
+        }
+    }
+    Ok(subjects)
 }

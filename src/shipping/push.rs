@@ -10,12 +10,14 @@ use super::build::{BuiltTarget, Payload};
 use super::{Pushed, Verified};
 use crate::checkout::worktree_config;
 use crate::error::{Error, Result};
-use crate::git::{Oid, PushHook, RefChange, RemoteUpdate, WorkTree};
+use crate::git::{Oid, PushHook, RefChange, RemoteUpdate, Repo, WorkTree};
+use crate::hint::{Command, Hint};
 use crate::integrate::RepoStatus;
 use crate::store::journal::step;
 use crate::store::{PullRequest, Teammate, log};
 use crate::team::{InRepository, Progress, Repository};
 use crate::trial::{Trial, TrialSetting};
+use crate::{command, text};
 
 /// A teammate whose work a push has, with its pull request as it is to be after the push.
 pub(super) struct PushRecord<'a> {
@@ -127,6 +129,31 @@ fn send_from_trial(
     outcome
 }
 
+/// Suggests the other remotes, after a first push to the target's own remote has failed.
+fn hints_at_forks(repo: &Repo, teammate: &Teammate, pushed: &Pushed) -> Result<Vec<Hint>> {
+    let target = match &teammate.target {
+        Some(target) => repo.remote_of(target)?,
+        None => None,
+    };
+    if pushed.from.is_some() || target.is_none_or(|target| target.remote != pushed.remote) {
+        return Ok(Vec::new());
+    }
+    let mut others = repo.remotes()?;
+    others.retain(|remote| *remote != pushed.remote);
+    let hint = |fork: &String| {
+        let text = format!(
+            "If you may not write to {}, and {fork} is your fork",
+            pushed.remote
+        );
+        Hint::run(
+            text,
+            Command::git_in_lead().args(["config", "remote.pushDefault", fork]),
+        )
+        .then(command!["teamtree", "push"].args(&pushed.teammates))
+    };
+    Ok(others.iter().take(text::LISTED).map(hint).collect())
+}
+
 /// Pushes one branch from `checkout`. There is one of the `records` for each of its teammates.
 fn send(
     repo_status: &RepoStatus,
@@ -174,7 +201,10 @@ fn send(
         &update,
         hook,
     );
-    outcome.map_err(|error| error.within(format!("{} is not pushed", pushed.branch)))?;
+    if let Err(error) = outcome {
+        let error = error.within(format!("{} is not pushed", pushed.branch));
+        return Err(error.hints(hints_at_forks(history.repo, first, pushed)?));
+    }
     step();
 
     // Git does not track the branch in a clone of a single one.

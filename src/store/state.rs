@@ -249,6 +249,32 @@ impl State {
         self.teammates.iter()
     }
 
+    /// Puts a target's new name in the place of its old one.
+    pub fn rename_target(&mut self, old: &Branch, new: &Branch) -> Result<()> {
+        let of_teammates = self
+            .teammates
+            .iter_mut()
+            .filter_map(|teammate| teammate.target.as_mut());
+        let of_landings = self
+            .ledger
+            .iter_mut()
+            .filter_map(|landing| landing.target.as_mut());
+        let moves = self
+            .operations
+            .iter_mut()
+            .flat_map(|operation| &mut operation.moves);
+        for target in of_teammates
+            .chain(of_landings)
+            .chain(moves.map(|moved| &mut moved.branch))
+        {
+            if target == old {
+                target.clone_from(new);
+            }
+        }
+        self.rank(&Some(new.clone()))?;
+        Ok(())
+    }
+
     pub fn team<'a>(&'a self, team: &Label) -> impl Iterator<Item = &'a Teammate> {
         self.teammates()
             .filter(move |teammate| teammate.team == *team)

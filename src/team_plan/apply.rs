@@ -9,7 +9,6 @@ use crate::carry::Delivery;
 use crate::checkout::home::SetupTiming;
 use crate::command;
 use crate::error::{Error, Result};
-use crate::git::RefChange;
 use crate::ownership::Origin;
 use crate::provision::{FailedStage, Failure, OnSetupFailure, Source, WorktreeSpec, provision};
 use crate::store::{Locked, State, TeamSettings, Teammate, log};
@@ -152,9 +151,7 @@ impl RepoPlan<'_> {
         if let Some(target) = &self.new_target {
             // Another `up` may be about to make the same one.
             let _lock = self.repository.store.hold()?;
-            if repo.tip(target)?.is_none() {
-                repo.change_refs([RefChange::Create(target.reference(), self.base)])?;
-            }
+            repo.make_target(target, self.base)?;
         }
         // Only the reflog proves which commits a target has dropped, and by default a bare
         // repository keeps no reflogs.

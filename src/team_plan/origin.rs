@@ -147,7 +147,7 @@ pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
 pub struct BaseAndTarget {
     pub base: Oid,
     pub target: Option<Branch>,
-    /// This is `None` if there is no target, or if it is yet to be made.
+    /// This is `None` if there is no target, or if it is yet to be made at the base.
     pub target_tip: Option<Oid>,
 }
 
@@ -159,9 +159,14 @@ impl BaseAndTarget {
         typed_base: Option<&str>,
         into: Option<&Branch>,
     ) -> Result<BaseAndTarget> {
-        let tip_of = |branch: Option<&Branch>| match branch {
-            Some(branch) => repo.tip(branch),
-            None => Ok(None),
+        let tip_of = |branch: Option<&Branch>| {
+            let Some(branch) = branch else {
+                return Ok(None);
+            };
+            match repo.only_on_remote(branch)? {
+                Some((_, tip)) => Ok(Some(tip)),
+                None => repo.tip(branch),
+            }
         };
 
         let head = Head::read(&lead.git_dir)?;
@@ -171,9 +176,16 @@ impl BaseAndTarget {
             None => None,
         };
         let base_as_branch = typed_base.map(Branch::new);
-        let base_as_branch = base_as_branch.filter(|branch| repo.check_branch_name(branch).is_ok());
+        let mut base_as_branch =
+            base_as_branch.filter(|branch| repo.check_branch_name(branch).is_ok());
         if let Some(branch) = &base_as_branch {
             repo.check_branch_spelling(branch)?;
+            // A tag outranks a remote's branch of the same name, as it does in git.
+            if repo.only_on_remote(branch)?.is_some()
+                && WorkTree(&lead.top).resolve(branch.as_str())?.is_some()
+            {
+                base_as_branch = None;
+            }
         }
         let base_branch_tip = tip_of(base_as_branch.as_ref())?;
         let base = match (base_branch_tip, typed_base) {

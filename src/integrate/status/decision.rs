@@ -70,9 +70,17 @@ impl CleanupDecision {
         finish: Finish,
         is_landing: bool,
     ) -> CleanupDecision {
+        let once_idle = CleanupDecision::once_idle(teammate_status, all, finish, is_landing);
+        // A shell or a server stops no push, so it is not what stands in the way of such work.
+        let awaits_review = teammate_status.teammate().ships_by_push()
+            && teammate_status.worktree.at_work().is_none()
+            && matches!(
+                once_idle,
+                CleanupDecision::HasCommits | CleanupDecision::Unfinished(_)
+            );
         match teammate_status.worktree.in_use() {
-            Some(error) => CleanupDecision::Held(error),
-            None => CleanupDecision::once_idle(teammate_status, all, finish, is_landing),
+            Some(error) if !awaits_review => CleanupDecision::Held(error),
+            _ => once_idle,
         }
     }
 

@@ -218,9 +218,12 @@ impl<'t> RepoPlan<'t> {
                 self.after.get(name)?;
             }
         }
-        let is_used = self.after.peers(&inputs.into).next().is_some();
-        if is_used && inputs.base_and_target.target_tip.is_none() {
-            self.new_target = inputs.into.clone();
+        let target = &inputs.base_and_target.target;
+        if let Some(branch) = target
+            && self.after.peers(target).next().is_some()
+            && repository.git()?.tip(branch)?.is_none()
+        {
+            self.new_target = target.clone();
         }
         Ok(())
     }

@@ -7,5 +7,6 @@ mod package_managers;
 mod resolutions;
 mod status;
 mod sync;
+mod targets;
 mod tree_merges;
 mod trial_worktree;

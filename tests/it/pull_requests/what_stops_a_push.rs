@@ -149,3 +149,30 @@ fn a_squash_may_take_in_a_reviewers_change_to_anothers_file() {
 
     repo.assert_prints("git log --format=%s origin/main..origin/teamtree/w", "all");
 }
+
+#[test]
+fn a_remote_that_refuses_the_first_push_leads_to_the_fork() {
+    let repo = Sandbox::new().with_origin().after(
+        "git init -q --bare $S/fork.git; git remote add fork $S/fork.git
+        put $S/origin.git/hooks/pre-receive 'exit 1'; chmod +x $S/origin.git/hooks/pre-receive
+        teamtree up w=a/ --into origin/main; work w a/f 1",
+    );
+
+    repo.sh(&repo.fails("teamtree push", 1).hint("is your fork"));
+
+    repo.assert_prints("git -C $S/fork.git show teamtree/w:a/f", "1");
+}
+
+#[test]
+fn a_shell_in_the_worktree_does_not_hide_the_advice_to_push() {
+    let repo = Sandbox::new()
+        .with_origin()
+        .after("teamtree up w=a/ --into origin/main; work w a/f 1");
+
+    let shown = repo.sh("cd $T/w; teamtree status; :");
+
+    assert!(
+        shown.contains("teamtree push") && !shown.contains("in use"),
+        "{shown}"
+    );
+}

@@ -102,3 +102,12 @@ fn on_push_gets_the_summary_and_the_task_but_no_secret() {
         repo.assert_prints("cat $S/described", expected);
     }
 }
+
+#[test]
+fn without_a_summary_the_commits_describe_the_pull_request() {
+    let repo = on_github("").after("teamtree up; work w a/f 1; work w a/g 2");
+
+    repo.sh("teamtree push");
+
+    repo.assert_prints("cat $S/described", "w: a/f\n- w: a/f\n- w: a/g");
+}
