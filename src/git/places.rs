@@ -53,6 +53,14 @@ impl Repo {
         Ok(None)
     }
 
+    /// Returns the tip of a branch, or of the remote's branch from which it would be made.
+    pub fn tip_here_or_on_remote(&self, branch: &Branch) -> Result<Option<Oid>> {
+        match self.tip(branch)? {
+            Some(tip) => Ok(Some(tip)),
+            None => Ok(self.only_on_remote(branch)?.map(|(_, tip)| tip)),
+        }
+    }
+
     /// Makes a local target that is missing: from the remote's branch of that name, or else at `base`.
     pub fn make_target(&self, target: &Branch, base: Oid) -> Result<()> {
         if let Some((place, tip)) = self.only_on_remote(target)? {

@@ -159,14 +159,9 @@ impl BaseAndTarget {
         typed_base: Option<&str>,
         into: Option<&Branch>,
     ) -> Result<BaseAndTarget> {
-        let tip_of = |branch: Option<&Branch>| {
-            let Some(branch) = branch else {
-                return Ok(None);
-            };
-            match repo.only_on_remote(branch)? {
-                Some((_, tip)) => Ok(Some(tip)),
-                None => repo.tip(branch),
-            }
+        let tip_of = |branch: Option<&Branch>| match branch {
+            Some(branch) => repo.tip_here_or_on_remote(branch),
+            None => Ok(None),
         };
 
         let head = Head::read(&lead.git_dir)?;

@@ -147,10 +147,11 @@ impl<'a> History<'a> {
 
     /// Returns the tip of the teammate's target, or its base where there is none.
     pub fn target_of(&self, teammate: &Teammate) -> Result<Oid> {
-        match &teammate.target {
-            Some(target) => Ok(self.repo.tip(target)?.unwrap_or(teammate.base)),
-            None => Ok(teammate.base),
-        }
+        let tip = match &teammate.target {
+            Some(target) => self.repo.tip_here_or_on_remote(target)?,
+            None => None,
+        };
+        Ok(tip.unwrap_or(teammate.base))
     }
 
     pub fn upstream_of(&self, teammate: &Teammate) -> Option<Upstream> {

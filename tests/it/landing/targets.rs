@@ -26,9 +26,11 @@ fn a_branch_that_only_the_remote_has_is_made_from_the_remotes() {
 fn a_merge_into_such_a_branch_brings_no_commit_of_the_leads() {
     let repo = with_stable().after("teamtree up w=a/; work w a/f fix");
 
+    let forecast = repo.run("teamtree merge --into stable --dry-run");
     let refused = repo.run("teamtree merge --into stable");
 
     assert_ne!(refused.code, 0);
+    assert_eq!(forecast.code, refused.code);
     repo.assert_prints("git diff --name-only origin/stable stable", "");
 }
 
