@@ -51,6 +51,17 @@ pub fn first_line(text: &str, width: usize) -> String {
     start + more
 }
 
+/// Returns the first line of a text as a heading. One that is too long is cut between words.
+pub fn headline(text: &str, width: usize) -> String {
+    let line = text.trim().lines().next().unwrap_or_default();
+    if line.chars().count() <= width {
+        return line.to_owned();
+    }
+    let start: String = line.chars().take(width).collect();
+    let words = start.rsplit_once(' ').map_or(&*start, |(words, _)| words);
+    format!("{words}…")
+}
+
 /// Spells out each NUL, which no argument or variable of a program can hold.
 pub fn without_nul(text: &str) -> String {
     text.replace('\0', r"\0")

@@ -317,11 +317,12 @@ impl AgentRecord {
     /// Returns the message for a commit of what the agent has left: its summary, or else its task.
     pub fn commit_message(&self) -> Option<String> {
         let summary = self.done.as_ref().and_then(|done| done.summary.clone());
-        let first_line = self
-            .task
-            .as_ref()
-            .and_then(|task| task.trim().lines().next());
-        summary.or(first_line.map(|line| text::first_line(line, SUBJECT_WIDTH)))
+        let subject = text::headline(summary.as_ref().or(self.task.as_ref())?, SUBJECT_WIDTH);
+        match summary {
+            Some(summary) if summary.trim().starts_with(&subject) => Some(summary),
+            Some(summary) => Some(format!("{subject}\n\n{summary}")),
+            None => Some(subject).filter(|subject| !subject.is_empty()),
+        }
     }
 }
 

@@ -34,6 +34,6 @@ pub use self::make_way::{make_way, makes_way};
 pub use self::mtimes::set_mtimes_of_restored_files;
 pub use self::refresh::{refill, refresh, set_up_again};
 pub use self::register::{activate, check_free, register};
-pub use self::renames::follow_renames;
+pub use self::renames::{follow_renames, follow_renames_for_undo};
 pub use self::root::{Root, release_root};
 pub use self::setup_run::Stage;

@@ -24,15 +24,30 @@ pub fn follow_renames(repository: &Repository) -> Result<()> {
             })?;
         }
     }
-    // Most often the main checkout is on the target, which settles it without opening the repository.
-    let git_dir = &repository.here.common;
     let targets = state
         .teammates()
         .filter_map(|teammate| teammate.target.as_ref());
-    for old in targets.collect::<BTreeSet<_>>() {
+    follow_targets(repository, targets.collect());
+    Ok(())
+}
+
+/// Does the same for the targets that `undo` may have to move back, on which no teammate need be left.
+pub fn follow_renames_for_undo(repository: &Repository) -> Result<()> {
+    let state = repository.store.read()?;
+    let moves = state
+        .operations
+        .iter()
+        .flat_map(|operation| &operation.moves);
+    follow_targets(repository, moves.map(|moved| &moved.branch).collect());
+    Ok(())
+}
+
+fn follow_targets(repository: &Repository, targets: BTreeSet<&Branch>) {
+    for old in targets {
+        // Most often the main checkout is on the target, which settles it without opening the repository.
         if !old.is_remote()
-            && !Head::is_on(git_dir, old).unwrap_or(false)
-            && let Ok(Some(new)) = new_name_of_target(repository, old)
+            && !Head::is_on(&repository.here.common, old).unwrap_or(false)
+            && let Ok(Some(new)) = repository.git().and_then(|repo| repo.new_name_of(old))
         {
             // This fails if another team has the same files there. A merge then names the missing target.
             let _ = repository
@@ -40,27 +55,6 @@ pub fn follow_renames(repository: &Repository) -> Result<()> {
                 .update(|state| state.rename_target(old, &new));
         }
     }
-    Ok(())
-}
-
-/// There is no answer if several branches have the rename in their reflogs, as a copy does.
-fn new_name_of_target(repository: &Repository, old: &Branch) -> Result<Option<Branch>> {
-    let repo = repository.git()?;
-    if repo.tip(old)?.is_some() {
-        return Ok(None);
-    }
-    let mut renamed = Vec::new();
-    for (reference, _) in repo.refs_under("refs/heads/")? {
-        let branch = Branch::new(&reference);
-        if repo.was_renamed(old, &branch)? {
-            renamed.push(branch);
-        }
-    }
-    Ok(if renamed.len() == 1 {
-        renamed.pop()
-    } else {
-        None
-    })
 }
 
 fn new_name(repository: &Repository, teammate: &Teammate) -> Result<Option<Branch>> {

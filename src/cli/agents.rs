@@ -12,7 +12,7 @@ use super::render::{self, Page};
 use super::{Format, complain, terminal};
 use crate::error::{Result, cannot};
 use crate::hosts::{Host, RunMode};
-use crate::names::{Label, Name};
+use crate::names::{Branch, Label, Name};
 use crate::ops::install::{self, Direction};
 use crate::ops::start::foreground;
 use crate::ops::{attach, brief, done, enter, hook, launch, send, start, stop, wait};
@@ -136,6 +136,9 @@ pub struct Start {
     /// With --new, move your uncommitted changes to that teammate
     #[arg(long, requires = "new", conflicts_with = "race")]
     take_changes: bool,
+    /// With --new, the branch that the work is for
+    #[arg(long, value_name = "BRANCH", requires = "new")]
+    into: Option<String>,
     /// What each is to do, in place of the team file's `task`
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Option<String>,
@@ -154,6 +157,9 @@ pub struct New {
     /// Move your uncommitted changes to the task, for its agent to finish
     #[arg(long, conflicts_with = "race")]
     take_changes: bool,
+    /// The branch that the work is for, such as a release branch or origin/main
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
     #[command(flatten)]
     how: HowToRun,
 }
@@ -205,6 +211,7 @@ impl From<Start> for start::Request {
             is_new: args.new.is_some(),
             race: args.race.map(usize::from),
             take_changes: args.take_changes,
+            into: args.into.as_deref().map(Branch::new),
             hosts: how.agent,
             task: args.new.or(args.task),
             attendance: if how.headless || how.land {
@@ -233,6 +240,7 @@ impl From<New> for start::Request {
             new: Some(args.text),
             race: args.race,
             take_changes: args.take_changes,
+            into: args.into,
             task: None,
             how: args.how,
         });

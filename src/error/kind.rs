@@ -43,6 +43,7 @@ pub enum Kind {
     NoCommits,
     UnknownBase,
     TargetIsReserved,
+    TargetRenamed,
     NoRoomForWorktrees,
     RootInsideLead,
     NameTaken,
@@ -148,6 +149,7 @@ pub enum Kind {
     WithWrongWayRound,
     NothingToUndo,
     MovedSinceMerge,
+    TargetDeleted,
     RevertConflicts,
     NotHandedBack,
 
@@ -170,6 +172,7 @@ pub enum Kind {
     OwnersOutOfReach,
     Offline,
     NoSuchRemoteBranch,
+    OnSeveralRemotes,
     TargetIsRemote,
     TargetIsLocal,
     WouldPushToTarget,

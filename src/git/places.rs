@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::config::WAS_NOT_SET;
-use super::{Oid, RefChange, Repo};
+use super::{Head, Location, Oid, RefChange, Repo};
 use crate::error::Result;
 use crate::names::{Branch, RemoteBranch};
 use crate::problem::RemoteProblem;
@@ -38,19 +38,65 @@ impl Repo {
     }
 
     /// Finds a branch that only a remote has, with its tip as last fetched. As with `git switch stable`,
-    /// the plain name means that branch.
+    /// the plain name means that branch, and `checkout.defaultRemote` decides among remotes that differ.
     pub fn only_on_remote(&self, branch: &Branch) -> Result<Option<(RemoteBranch, Oid)>> {
         if branch.is_remote() || self.tip(branch)?.is_some() {
             return Ok(None);
         }
+        let preferred = self.setting("checkout.defaultremote")?;
+        let mut found = Vec::new();
         for remote in self.remotes()? {
             let branch = branch.clone();
             let place = RemoteBranch { remote, branch };
-            if let Some(tip) = self.tip(&place.tracking())? {
-                return Ok(Some((place, tip)));
+            match self.tip(&place.tracking())? {
+                Some(tip) if preferred.as_ref() == Some(&place.remote) => {
+                    return Ok(Some((place, tip)));
+                }
+                Some(tip) => found.push((place, tip)),
+                None => {}
             }
         }
-        Ok(None)
+        if found.iter().any(|(_, tip)| *tip != found[0].1) {
+            let places = found.into_iter().map(|(place, _)| place).collect();
+            return Err(RemoteProblem::OnSeveralRemotes { branch, places }.into());
+        }
+        Ok(found.into_iter().next())
+    }
+
+    /// Lists where to look for a target that this clone lacks, before it is taken for a new one.
+    /// Those are the first remote, and the one that the lead's branch pulls from.
+    pub fn places_of_missing(&self, target: &Branch, lead: &Location) -> Result<Vec<RemoteBranch>> {
+        if target.is_remote() || self.tip(target)?.is_some() {
+            return Ok(Vec::new());
+        }
+        let mut remotes: Vec<String> = self.remotes()?.into_iter().take(1).collect();
+        if let Some(branch) = Head::read(&lead.git_dir)?.branch {
+            remotes.extend(self.upstream_place(&branch)?.map(|place| place.remote));
+        }
+        let place_on = |remote| RemoteBranch {
+            remote,
+            branch: target.clone(),
+        };
+        Ok(remotes.into_iter().map(place_on).collect())
+    }
+
+    /// Finds the name that `git branch -m` has given to a branch which is gone. There is no answer if
+    /// several branches have the rename in their reflogs, as a copy does.
+    pub fn new_name_of(&self, old: &Branch) -> Result<Option<Branch>> {
+        if old.is_remote() || self.tip(old)?.is_some() {
+            return Ok(None);
+        }
+        let mut renamed = Vec::new();
+        for (reference, _) in self.refs_under("refs/heads/")? {
+            let branch = Branch::new(&reference);
+            if self.was_renamed(old, &branch)? {
+                renamed.push(branch);
+            }
+        }
+        if renamed.len() > 1 {
+            return Ok(None);
+        }
+        Ok(renamed.pop())
     }
 
     /// Returns the tip of a branch, or of the remote's branch from which it would be made.

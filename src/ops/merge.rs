@@ -419,6 +419,9 @@ fn retarget(
 ) -> Result<()> {
     let repo = repository.git()?;
     team_plan::check_target(repo, into)?;
+    team_plan::fetch_missing_target(repository, &repository.here, into)?;
+    // If the name is ambiguous, that stops the command before any teammate has it as its target.
+    repo.only_on_remote(into)?;
     let target = Some(into.clone());
     let moves_so_far = repo.reflog_length(into)?;
     let bases = now.update(repository, effect, |state| {

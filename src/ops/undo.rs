@@ -64,6 +64,9 @@ pub enum IfMoved {
 
 pub fn undo(team: &Team, if_moved: IfMoved, effect: Effect) -> Result<Outcome<Report>> {
     team.repositories()?;
+    for repository in team.present() {
+        crate::checkout::follow_renames_for_undo(repository)?;
+    }
     let (_lock, now) = recover::begin(team, effect)?;
     let id = last_operation(&now)?;
     let mut plans = Vec::new();
@@ -231,9 +234,14 @@ impl<'a> UndoPlan<'a> {
             }
             self.moves.push(moved);
         } else if tip != Some(moved.from) {
-            let (Some(tip), IfMoved::Revert) = (tip, if_moved) else {
+            let tip = tip.ok_or(UndoProblem::TargetDeleted {
+                target: &moved.branch,
+                last_tip: moved.to,
+                team: self.operation.team.as_ref(),
+            })?;
+            if let IfMoved::Refuse = if_moved {
                 return Err(self.overtaken(moved));
-            };
+            }
             self.reverts
                 .push(Revert::plan(repository, state, moved, tip)?);
             return Ok(());

@@ -24,6 +24,10 @@ pub enum RemoteProblem<'a> {
     NoSuchRemoteBranch {
         target: &'a Branch,
     },
+    OnSeveralRemotes {
+        branch: &'a Branch,
+        places: Vec<RemoteBranch>,
+    },
     /// `is_new` says that the target was only named with `--into`, and is not the teammates' yet.
     TargetIsRemote {
         target: &'a Branch,
@@ -128,6 +132,20 @@ impl RemoteProblem<'_> {
             }
             RemoteProblem::NoSuchRemoteBranch { target } => {
                 Error::usage(format!("the remote has no branch for the target {target}"))
+            }
+            RemoteProblem::OnSeveralRemotes { branch, places } => {
+                let remotes = text::list(places.iter().map(|place| &place.remote));
+                let take_from = |place: &RemoteBranch| {
+                    let track = Command::git_in_lead().args(["branch", "--track"]);
+                    Hint::run(
+                        format!("To use the one on {}, first run", place.remote),
+                        track.args([branch, &place.tracking()]),
+                    )
+                };
+                Error::usage(format!(
+                    "there is no local branch {branch}, and those on {remotes} differ"
+                ))
+                .hints(places.iter().take(text::LISTED).map(take_from))
             }
             RemoteProblem::TargetIsRemote { target, is_new } => {
                 let mut commands = Vec::new();

@@ -33,6 +33,10 @@ pub enum StartProblem<'a> {
     TargetIsReserved {
         target: &'a Branch,
     },
+    TargetRenamed {
+        old: &'a Branch,
+        new: &'a Branch,
+    },
     NoRoomForWorktrees {
         lead: &'a Path,
     },
@@ -188,6 +192,14 @@ impl StartProblem<'_> {
                 "{target} cannot be a target: the branches under teamtree/ belong to teammates"
             ))
             .hint("To build on a teammate's work, use --after and `teamtree sync`."),
+            StartProblem::TargetRenamed { old, new } => Error::usage(format!(
+                "the team file's `into` is {old}, which has been renamed to {new}"
+            ))
+            .hint(format!("To land on {new}, change `into` to that."))
+            .suggest(
+                format!("To land on a new {old}, first run"),
+                Command::git_in_lead().args(["branch", old.as_str()]),
+            ),
             StartProblem::NoRoomForWorktrees { lead } => Error::failed(format!(
                 "no folder for worktrees can be made beside {}, or in your home folder",
                 text::path(lead)

@@ -4,6 +4,7 @@ use macro_rules_attribute::macro_rules_derive;
 
 use super::merge::{conflict, sync_assuming};
 use crate::error::{Code, Error};
+use crate::git::Oid;
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
@@ -19,6 +20,11 @@ pub enum UndoProblem<'a> {
         target: &'a Branch,
         range: String,
         removed: Vec<&'a Name>,
+        team: Option<&'a Name>,
+    },
+    TargetDeleted {
+        target: &'a Branch,
+        last_tip: Oid,
         team: Option<&'a Name>,
     },
     RevertConflicts {
@@ -51,6 +57,11 @@ impl UndoProblem<'_> {
                 removed,
                 team,
             } => moved_since_merge(target, range, &removed, team),
+            UndoProblem::TargetDeleted {
+                target,
+                last_tip,
+                team,
+            } => target_deleted(target, last_tip, team),
             UndoProblem::RevertConflicts { target, paths } => conflict(format!(
                 "later commits on {target} have changed the same lines of {}, so the merge is not reverted",
                 text::list(paths)
@@ -66,6 +77,16 @@ impl UndoProblem<'_> {
             ),
         }
     }
+}
+
+fn target_deleted(target: &Branch, last_tip: Oid, team: Option<&Name>) -> Error {
+    let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
+    let make_again = Command::git_in_lead().args(["branch", target.as_str(), &last_tip.short()]);
+    let message = format!("{target} has been deleted since the merge, so it is not moved back");
+    Error::new(Code::InTheWay, message).hint(
+        Hint::run("To make it again, and then undo the merge", make_again)
+            .then(command!["teamtree", "undo"].args(team)),
+    )
 }
 
 fn moved_since_merge(

@@ -48,7 +48,7 @@ pub(super) fn variables(
     // A line that starts with a slash would be a command to GitLab, such as `/merge`.
     let body = format!("\n{body}").replace("\n/", "\n\\/");
     Ok([
-        ("TEAMTREE_TITLE", text::first_line(&title, TITLE_WIDTH)),
+        ("TEAMTREE_TITLE", text::headline(&title, TITLE_WIDTH)),
         (
             "TEAMTREE_BODY",
             text::shorten(body.trim_start(), 2 * TEXT_BYTES),

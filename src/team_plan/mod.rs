@@ -28,7 +28,8 @@ pub use self::request::{Change, Request, Setup};
 pub use self::restore::{RestorePlan, bring_back};
 use crate::checkout::{Lead, Root};
 use crate::error::{Error, Result};
-use crate::names::{Label, Name};
+use crate::git::Location;
+use crate::names::{Branch, Label, Name};
 use crate::remote::{self, owners};
 use crate::safety::queue::TargetLock;
 use crate::store::{Settings, State};
@@ -97,7 +98,7 @@ impl<'t> TeamPlan<'t> {
     }
 }
 
-/// Fetches each remote target, and the branch of `--branch`. Work goes on without the remote, so this
+/// Fetches each target that is remote or missing, and the branch of `--branch`. Work goes on without the remote, so this
 /// only returns, for each repository, why its remote could not be reached.
 pub fn fetch_targets(now: &Snapshot, request: &Request) -> Result<Vec<Option<Error>>> {
     let requests = homes::requests(now, request)?;
@@ -120,15 +121,30 @@ fn fetch_target(
         return Ok(None);
     };
     let repo = repository.git()?;
-    let Some(target) =
-        origin::into(repo, request, &team_settings)?.filter(|target| target.is_remote())
-    else {
+    let Some(target) = origin::into(repo, request, &team_settings)? else {
         return Ok(None);
     };
+    if !target.is_remote() {
+        return fetch_missing_target(repository, &lead, &target);
+    }
     let mut places: Vec<_> = repo.remote_of(&target)?.into_iter().collect();
     if let Some(branch) = &request.branch {
         repo.check_branch_name(branch)?;
         places.extend(branches::places(repo, branch, Some(&target))?);
+    }
+    Ok(remote::fetch_places(repository, &lead.top, &places).err())
+}
+
+/// Fetches a local target that this clone lacks, since a colleague may have made it on the remote.
+/// It returns why the remote could not be reached.
+pub fn fetch_missing_target(
+    repository: &Repository,
+    lead: &Location,
+    target: &Branch,
+) -> Result<Option<Error>> {
+    let places = repository.git()?.places_of_missing(target, lead)?;
+    if places.is_empty() {
+        return Ok(None);
     }
     Ok(remote::fetch_places(repository, &lead.top, &places).err())
 }

@@ -132,7 +132,14 @@ pub fn into(
         return Ok(None);
     };
     check_target(repo, &typed)?;
-    repo.target_named(&typed).map(Some)
+    let target = repo.target_named(&typed)?;
+    // The file may be older than the rename, where a name on the command line is meant as it stands.
+    if request.into.is_none()
+        && let Some(new) = &repo.new_name_of(&target)?
+    {
+        return Err(StartProblem::TargetRenamed { old: &target, new }.into());
+    }
+    Ok(Some(target))
 }
 
 pub fn check_target(repo: &Repo, target: &Branch) -> Result<()> {
@@ -176,7 +183,7 @@ impl BaseAndTarget {
         if let Some(branch) = &base_as_branch {
             repo.check_branch_spelling(branch)?;
             // A tag outranks a remote's branch of the same name, as it does in git.
-            if repo.only_on_remote(branch)?.is_some()
+            if repo.tip(branch)?.is_none()
                 && WorkTree(&lead.top).resolve(branch.as_str())?.is_some()
             {
                 base_as_branch = None;

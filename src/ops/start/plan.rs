@@ -14,7 +14,7 @@ use crate::agents::{self, Activity, AgentRecord, Ending, command};
 use crate::config::TeamFile;
 use crate::error::Result;
 use crate::hosts::{Host, RunMode};
-use crate::names::Name;
+use crate::names::{Branch, Name};
 use crate::ops::{Identity, launch, up};
 use crate::ownership::Mode;
 use crate::problem::{AgentProblem, ForgeProblem};
@@ -34,6 +34,8 @@ pub struct Request {
     pub race: Option<usize>,
     /// Whether the new teammate gets the lead's uncommitted changes.
     pub take_changes: bool,
+    /// The target of the new teammate, if the command line names one.
+    pub into: Option<Branch>,
     /// The teammates take turns among these.
     pub hosts: Vec<Host>,
     pub task: Option<String>,
@@ -98,9 +100,21 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
     }
     let state = team.first().store.read()?;
     let is_missing = |name: &&Name| state.find(name).is_none_or(|teammate| !teammate.is_ready());
-    let missing = names.iter().filter(is_missing);
+    // `up` also gives a new target to a task that is there already.
+    let for_up = names
+        .iter()
+        .filter(|name| request.into.is_some() || is_missing(name));
+    // A new task goes by pull request if the team's other work does.
+    let teams_target = match state.team(&team.first().team_label(&state)).next() {
+        Some(teammate)
+            if request.is_new && teammate.ships_by_push() && teammate.multi_repo.is_none() =>
+        {
+            teammate.target.clone()
+        }
+        _ => None,
+    };
     let request = up::Request {
-        teammates: missing.map(|name| (name.clone(), Vec::new())).collect(),
+        teammates: for_up.map(|name| (name.clone(), Vec::new())).collect(),
         mode: request.race.map(|_| Mode::Scratch),
         take_changes: request.take_changes,
         for_race: request.race.is_some(),
@@ -111,15 +125,7 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
                 .caller(&state)
                 .is_none_or(|caller| caller.rights.is_task()),
         guess: request.guess.clone(),
-        // A new task goes by pull request if the team's other work does.
-        into: match state.team(&team.first().team_label(&state)).next() {
-            Some(teammate)
-                if request.is_new && teammate.ships_by_push() && teammate.multi_repo.is_none() =>
-            {
-                teammate.target.clone()
-            }
-            _ => None,
-        },
+        into: request.into.clone().or(teams_target),
         ..up::Request::default()
     };
     if request.teammates.is_empty() {

@@ -3,6 +3,7 @@
 //! What only the lead can settle comes first, such as a conflict that is coming. What passes by
 //! itself comes last, such as an agent that is still at work.
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -138,11 +139,10 @@ impl TeamFacts<'_> {
             .and_then(|entry| entry.number)
             .map(|number| format!("#{number}"));
         let request = number.as_deref().unwrap_or("its pull request");
-        let mut others = self
+        let others: IndexSet<&Name> = self
             .problems()
             .flat_map(|problem| &problem.teammates)
-            .collect::<Vec<_>>();
-        others.dedup();
+            .collect();
         match (
             row.condition,
             teammate_status.push_state,

@@ -90,6 +90,11 @@ impl RepoPlan<'_> {
 
     fn hints_on_new_worktrees(&self, repo: &Repo, inputs: &Inputs) -> Result<Vec<Hint>> {
         let mut hints = Vec::new();
+        if let Some(target) = &self.new_target
+            && inputs.base_and_target.target_tip.is_none()
+        {
+            hints.push(format!("{target} is a new branch, which starts at the base.").into());
+        }
         hints.extend(base_ahead_hint(repo, &inputs.base_and_target)?);
         if matches!(inputs.request.setup, Setup::AsDeclared) {
             hints.extend(dependencies::hint(repo, self)?);

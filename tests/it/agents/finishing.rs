@@ -38,8 +38,12 @@ fn agent(repo: &Sandbox, name: &str) -> Value {
 
 #[test]
 fn what_is_left_at_done_lands_under_the_summary_or_else_the_task() {
+    let long =
+        "Keep the page that the user had asked for, and go back there after a successful login";
+    let cut = "Keep the page that the user had asked for, and go back there after a…";
     for (summary, subject) in [
         ("'Keep the page'", "Keep the page"),
+        (&format!("'{long}'"), &*format!("{cut}\n\n{long}")),
         ("", "Fix the redirect"),
     ] {
         let turn =
@@ -486,7 +490,7 @@ fn the_hint_for_unfinished_work_takes_its_uncommitted_files_too() {
 
     let refusal = repo
         .fails("teamtree merge", 5)
-        .says("add --unfinished --commit");
+        .says("give --unfinished --commit");
 
     assert!(!refusal.stderr.contains("merge --commit"), "{refusal:?}");
     repo.assert_prints(

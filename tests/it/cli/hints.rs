@@ -96,7 +96,7 @@ const REFUSALS: &[(&str, &str, &str, &str)] = &[
     ),
     (
         "target-gone",
-        "work w a/f 1; git branch -m main trunk",
+        "work w a/f 1; git switch -qc trunk; git branch -qD main",
         "merge",
         "To name one",
     ),

@@ -51,3 +51,115 @@ fn a_renamed_target_is_followed_by_merges_and_by_undo() {
     repo.sh("teamtree undo; teamtree undo");
     repo.assert_prints("git log --oneline --merges trunk", "");
 }
+
+#[test]
+fn undo_follows_a_rename_after_the_last_teammate_has_gone() {
+    let repo = Sandbox::new().after("teamtree up w=a/; work w a/f 1; teamtree cleanup");
+
+    repo.sh("git branch -m main trunk; teamtree undo");
+    repo.assert_prints("git log --oneline --merges trunk", "");
+
+    repo.sh("teamtree cleanup");
+    repo.assert_prints("git show trunk:a/f; git branch --list main", "1");
+}
+
+#[test]
+fn undo_says_that_the_target_was_deleted_and_how_to_go_on() {
+    let repo = Sandbox::new()
+        .after("teamtree up w=a/ --into next; work w a/f 1; teamtree cleanup; git branch -D next");
+
+    let refused = repo.fails("teamtree undo", 4).says("next has been deleted");
+    repo.sh(&refused.hint("To make it again"));
+
+    repo.assert_prints("git diff main next; cat $T/w/a/f", "1");
+}
+
+#[test]
+fn a_team_file_does_not_make_a_renamed_target_again() {
+    let repo = Sandbox::new()
+        .team_file("into = 'main'")
+        .after("save; git branch -m main trunk");
+
+    let refused = repo.fails("teamtree up w=a/", 2).says("renamed to trunk");
+    repo.assert_prints("git branch --list main", "");
+
+    repo.sh(&refused.hint("To land on a new main"));
+    repo.sh("teamtree up w=a/");
+}
+
+#[test]
+fn a_name_on_the_command_line_may_be_one_that_a_renamed_branch_had() {
+    let repo = Sandbox::new().after("git branch next; git branch -m next old");
+
+    let ran = repo.run("teamtree up w=a/ --into next").exits(0);
+
+    ran.says("next is a new branch");
+}
+
+#[test]
+fn a_target_that_was_never_fetched_is_not_taken_for_a_new_one() {
+    let never_fetched = || with_stable().after("git branch -dr origin/stable");
+
+    let repo = never_fetched();
+    repo.sh("teamtree up w=a/ --into stable; work w a/f fix; teamtree cleanup");
+    repo.assert_prints("git diff --name-only origin/stable stable", "a/f");
+
+    let repo = never_fetched().after("teamtree up w=a/; work w a/f fix");
+    repo.fails("teamtree merge --into stable", 4);
+    repo.assert_prints("git diff --name-only origin/stable stable", "");
+}
+
+/// A second remote has `stable` too, and there it is one commit further.
+fn with_two_stables() -> Sandbox {
+    with_stable().after(
+        "git init -q --bare ../upstream; git remote add upstream ../upstream
+         git push -q upstream main:stable",
+    )
+}
+
+#[test]
+fn remotes_that_differ_about_a_branch_are_not_chosen_between() {
+    for flag in ["--into", "--base"] {
+        let repo = with_two_stables();
+        let up = format!("teamtree up w=a/ {flag} stable");
+
+        let refused = repo.fails(&up, 2).says("origin, upstream differ");
+        repo.sh(&refused.hint("on upstream"));
+        repo.sh(&up);
+
+        repo.assert_prints("cat $T/w/unreleased", "1");
+    }
+}
+
+#[test]
+fn gits_default_remote_decides_between_them() {
+    let repo = with_two_stables().after("git config checkout.defaultRemote upstream");
+
+    repo.sh("teamtree up w=a/ --into stable");
+
+    repo.assert_prints(
+        "git rev-parse --abbrev-ref stable@{upstream}",
+        "upstream/stable",
+    );
+}
+
+#[test]
+fn a_task_lands_on_the_branch_that_its_command_line_names() {
+    let repo = with_stable().team_file("agent = ['sh', '-c', 'echo fix > a/f']");
+
+    repo.sh("teamtree new fix --into stable --land");
+
+    repo.assert_prints("git diff --name-only origin/stable stable", "a/f");
+    repo.assert_prints("git diff --name-only origin/main main", "unreleased");
+}
+
+#[test]
+fn so_does_a_task_that_is_there_already() {
+    let repo = Sandbox::new()
+        .team_file("agent = ['sh', '-c', 'echo fix > a/f']")
+        .after("save; git branch next; teamtree new fix --headless; teamtree wait");
+
+    repo.sh("teamtree new fix --into next --land");
+
+    repo.assert_prints("git diff --name-only main next", "a/f");
+}

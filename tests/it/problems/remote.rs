@@ -21,6 +21,14 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(RemoteProblem::NoSuchRemoteBranch {
         target: &Branch::remote("origin/main"),
     });
+    let main_on = |remote: &str| RemoteBranch {
+        remote: remote.into(),
+        branch: target().clone(),
+    };
+    examples.add(RemoteProblem::OnSeveralRemotes {
+        branch: target(),
+        places: vec![main_on("origin"), main_on("upstream")],
+    });
     examples.add(RemoteProblem::TargetIsRemote {
         target: &Branch::remote("origin/main"),
         is_new: true,

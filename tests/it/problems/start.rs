@@ -34,6 +34,10 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(StartProblem::TargetIsReserved {
         target: &api().branch(),
     });
+    examples.add(StartProblem::TargetRenamed {
+        old: &Branch::new("master"),
+        new: target(),
+    });
     examples.add(StartProblem::NoRoomForWorktrees { lead: lead() });
     examples.add(StartProblem::RootInsideLead {
         root: Path::new("/src/shop/team"),

@@ -18,6 +18,11 @@ fn each_reads_as_in_its_snapshot() {
         removed: vec![api()],
         team: None,
     });
+    examples.add(UndoProblem::TargetDeleted {
+        target: target(),
+        last_tip: "0123456789".repeat(4).parse().unwrap(),
+        team: None,
+    });
     examples.add(UndoProblem::RevertConflicts {
         target: target(),
         paths: &paths(),
