@@ -148,9 +148,9 @@ pub fn for_agent(state: &State, teammate: &Teammate, host: Host, attendance: Run
             lines.push(for_teammate(state, teammate));
             lines.push(format!(
                 "Nobody can approve a command for you. You may run git's commands for your own files and \
-                 commits, the teamtree commands above, `teamtree try {name}`, and ls, cat, grep, mkdir, \
-                 touch, cp, mv and rm on relative paths. Give a commit's message with a plain -m, and use \
-                 no shell variables."
+                 commits, the teamtree commands above, `teamtree try {name}` to test what you have \
+                 committed, and ls, cat, grep, mkdir, touch, cp, mv and rm on relative paths. Give a commit's \
+                 message with a plain -m, and use no shell variables."
             ));
             if !allow.is_empty() {
                 lines.push(format!("You may also run: {allow}"));

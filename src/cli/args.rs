@@ -275,6 +275,8 @@ impl Command {
                 merge.landing.unfinished
             }
             Command::Push { landing, .. } => landing.unfinished,
+            // Whoever removes a teammate by name will not answer its agent. Any work still stops that.
+            Command::Everyday(super::everyday::Command::Remove { .. }) => true,
             _ => false,
         }
     }

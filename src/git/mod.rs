@@ -28,6 +28,7 @@ mod sparse;
 mod staging;
 mod status;
 pub mod submodule;
+mod tree_edit;
 mod tree_merge;
 mod unstage;
 mod untouched;

@@ -329,40 +329,6 @@ impl Repo {
         Ok(status == 0)
     }
 
-    /// Writes a tree like `tree` but for these files. `None` removes one.
-    pub fn with_entries(
-        &self,
-        tree: Oid,
-        entries: &BTreeMap<RepoPath, Option<Entry>>,
-    ) -> Result<Oid> {
-        let libgit2 = self.libgit2();
-        if entries.is_empty() {
-            return Ok(Oid(peel(&libgit2, tree)?.id()));
-        }
-        let mut index = git2::Index::new_ext(libgit2.object_format())?;
-        index.read_tree(&peel(&libgit2, tree)?)?;
-        for (path, entry) in entries {
-            found(index.remove(path.as_path(), 0))?;
-            let Some(entry) = entry else { continue };
-            let never = git2::IndexTime::new(0, 0);
-            index.add(&git2::IndexEntry {
-                ctime: never,
-                mtime: never,
-                dev: 0,
-                ino: 0,
-                mode: entry.mode,
-                uid: 0,
-                gid: 0,
-                file_size: 0,
-                id: entry.oid.0,
-                flags: 0,
-                flags_extended: 0,
-                path: path.as_bytes().to_vec(),
-            })?;
-        }
-        Ok(Oid(index.write_tree_to(&libgit2)?))
-    }
-
     /// Writes a tree whose only purpose is to keep git from collecting these objects.
     pub fn bundle(&self, trees: &[Oid], blobs: &[Oid]) -> Result<Oid> {
         let libgit2 = self.libgit2();

@@ -50,7 +50,7 @@ pub enum Effect {
 pub struct Options {
     /// Whether remotes are left alone, as with `--offline`.
     pub is_offline: bool,
-    /// Whether the work of an agent that did not finish may land, as with `--unfinished`.
+    /// Whether it is no obstacle that an agent did not finish, as with `--unfinished`.
     pub takes_unfinished: bool,
     /// Whether this is the commit guard, which has no time to check git's version as `up` did.
     pub is_called_by_git: bool,

@@ -130,7 +130,12 @@ impl Render for crate::ops::try_out::Report {
             page.wrapped(WARN, "Left out ", what);
         }
         if self.passed == Some(true) {
-            page.labelled(GOOD, "Passed.", "");
+            let limit = if self.left_out.is_empty() {
+                ""
+            } else {
+                " Commit the rest to test it too."
+            };
+            page.labelled(GOOD, "Passed.", limit);
         }
         if self.blame.as_ref().is_some_and(|blame| !blame.is_smallest) {
             page.line("Not every smaller set of teammates was tried.");

@@ -85,6 +85,19 @@ fn done_refuses_work_that_could_not_land() {
 }
 
 #[test]
+fn a_task_that_cannot_be_done_is_removed_without_force_unless_it_has_work() {
+    let give_up = |work: &str| {
+        let repo = with_claude("", &format!("{work}; say 'I cannot do this.'"));
+        repo.fails("teamtree new Fix --land", 5);
+        repo.run("teamtree remove fix")
+    };
+
+    give_up("true").exits(0);
+    give_up("echo stub > a/f").exits(5);
+    give_up("echo stub > a/f; git commit -qam stub").exits(5);
+}
+
+#[test]
 fn an_agent_that_asks_is_reminded_once_and_lands_after_its_answer() {
     let repo = with_claude(
         "",

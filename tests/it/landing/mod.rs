@@ -8,5 +8,6 @@ mod resolutions;
 mod status;
 mod sync;
 mod targets;
+mod tree_edits;
 mod tree_merges;
 mod trial_worktree;
