@@ -56,7 +56,7 @@ pub fn fill(repository: &Repository, batch: &Batch) -> Result<Filled> {
     let checkout_rules = check_out_files(repository, batch, &sites, &spares)?;
     for site in &sites {
         Baseline::update(&site.git_dir, |baseline| {
-            baseline.setup = SetupState::SetupTiming;
+            baseline.setup = SetupState::Due;
             baseline.set_up_for = Some(batch.commit);
             baseline.checkout_rules = baseline.checkout_rules.or(checkout_rules);
         })?;

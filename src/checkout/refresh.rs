@@ -82,7 +82,7 @@ pub fn refill(
     disk::create_folder(&worktree.out())?;
     // What `setup` made is lost too, so the next `up` or `sync` runs it again.
     Baseline::update(git_dir, |baseline| {
-        baseline.setup = SetupState::SetupTiming;
+        baseline.setup = SetupState::Due;
         baseline.by_setup.clear();
         baseline.packages.clear();
     })?;

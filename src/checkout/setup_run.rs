@@ -139,7 +139,7 @@ impl<'a> SetupRun<'a> {
                 install.digest = None;
                 install.finished = first_patch.unwrap_or(install.finished);
             }
-            if baseline.setup == SetupState::SetupTiming
+            if baseline.setup == SetupState::Due
                 || packages::rely_on_output(top, &folder, &status.ignored, baseline)
             {
                 install.digest = None;

@@ -93,7 +93,7 @@ fn run_setup(job: &SetupJob, script: &str, stage: Stage, first_failure: &OnceLoc
             Ok(()) => SetupState::Succeeded {
                 script: script.to_owned(),
             },
-            Err(_) => SetupState::SetupTiming,
+            Err(_) => SetupState::Due,
         });
         outcome.and(recorded)
     };

@@ -75,7 +75,7 @@ pub enum SetupState {
     #[default]
     Unknown,
     /// It has not run yet, has failed, or was cut short.
-    SetupTiming,
+    Due,
     Succeeded {
         script: String,
     },
@@ -86,7 +86,7 @@ impl SetupState {
     pub fn has_succeeded(&self, wanted: &str) -> Option<bool> {
         match self {
             SetupState::Unknown => None,
-            SetupState::SetupTiming => Some(false),
+            SetupState::Due => Some(false),
             SetupState::Succeeded { script } => Some(script == wanted),
         }
     }
@@ -125,7 +125,7 @@ impl Baseline {
 
     /// Has `setup` run at the next `up` or `sync`.
     pub fn mark_setup_as_due(git_dir: &WorktreeGitDir) -> Result<()> {
-        Baseline::update(git_dir, |baseline| baseline.setup = SetupState::SetupTiming)
+        Baseline::update(git_dir, |baseline| baseline.setup = SetupState::Due)
     }
 
     /// Tells the kind of a carried path that exists. For any other path it returns `None`.

@@ -23,7 +23,7 @@ pub(super) fn read(git_dir: &WorktreeGitDir) -> Result<Baseline> {
     let mut baseline = Baseline {
         setup: match setup.as_ref().map(|note| note.script.clone()) {
             None => SetupState::Unknown,
-            Some(None) => SetupState::SetupTiming,
+            Some(None) => SetupState::Due,
             Some(Some(script)) => SetupState::Succeeded { script },
         },
         earlier_copies: disk::read_json(&git_dir.note("carried-before.json"))?.unwrap_or_default(),
