@@ -9,11 +9,12 @@ use clap::Subcommand;
 use super::args::Cleanup;
 use super::options::{DryRun, examples, teammates};
 use super::render::{self, Page};
-use super::{Format, start, terminal};
+use super::{Format, start, terminal, warning_if_untested};
 use crate::error::Result;
 use crate::hint::Hint;
 use crate::integrate::decision::Finish;
 use crate::names::Name;
+use crate::ops::merge::Landing;
 use crate::ops::{Identity, cleanup};
 use crate::problem::StateProblem;
 use crate::system::disk;
@@ -78,15 +79,12 @@ pub(super) fn dispatch(
             request.names = named_or_here(request.names);
             request.lands_scratch = true;
             let outcome = cleanup::cleanup(team, &request, args.merge.dry_run.effect())?;
-            let is_untested = outcome
-                .report
-                .landed
-                .iter()
-                .any(|landing| landing.is_untested());
-            let status = format.outcome(outcome)?;
-            if is_untested {
-                terminal::tell(&Page::with(render::not_tested));
+            let mut warning = warning_if_untested(team, &outcome.report.landed);
+            if warning.is_empty() && outcome.report.landed.iter().any(Landing::is_untested) {
+                warning = Page::with(render::not_tested);
             }
+            let status = format.outcome(outcome)?;
+            terminal::tell(&warning);
             status
         }
         Command::Remove {

@@ -25,10 +25,13 @@ use serde_json::json;
 
 use self::args::{Cli, Command};
 use self::render::{Page, Render};
+use crate::command;
 use crate::error::{Error, Result};
+use crate::hint::Hint;
 use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::feedback::FeedbackDelivery;
+use crate::ops::merge::Landing;
 use crate::ops::undo::IfMoved;
 use crate::ops::{self, Outcome};
 use crate::store::RepoSet;
@@ -349,19 +352,21 @@ fn run_for_team(
             };
             format.outcome(ops::sync::sync(team, &request, dry_run.effect())?)
         }
-        Command::Merge(args) => format.outcome(ops::merge::merge(
-            team,
-            &args.names.names,
-            &args.options(),
-            args.dry_run.effect(),
-        )?),
+        Command::Merge(args) => {
+            let effect = args.dry_run.effect();
+            let outcome = ops::merge::merge(team, &args.names.names, &args.options(), effect)?;
+            let warning = warning_if_untested(team, &outcome.report.landed);
+            let status = format.outcome(outcome);
+            terminal::tell(&warning);
+            status
+        }
         Command::Cleanup(args) => {
             let request = args.request(Callers::Count);
-            format.outcome(ops::cleanup::cleanup(
-                team,
-                &request,
-                args.merge.dry_run.effect(),
-            )?)
+            let outcome = ops::cleanup::cleanup(team, &request, args.merge.dry_run.effect())?;
+            let warning = warning_if_untested(team, &outcome.report.landed);
+            let status = format.outcome(outcome);
+            terminal::tell(&warning);
+            status
         }
         Command::Log { limit, all } => {
             let limit = if all { usize::MAX } else { limit };
@@ -436,4 +441,21 @@ fn watch(team: &Team, format: Format, fetches: bool) -> Result<u8> {
         }
         std::thread::sleep(Duration::from_secs(2));
     }
+}
+
+/// Returns a warning if work has landed untested, although the project has tests that `init` would find.
+fn warning_if_untested(team: &Team, landed: &[Landing]) -> String {
+    if !landed.iter().any(Landing::is_untested) {
+        return String::new();
+    }
+    // The work has landed, so a failure here costs only the warning.
+    let guess = crate::project::guess_without_team_file(team).ok().flatten();
+    let Some(tests) = guess.and_then(|guess| guess.file.verify) else {
+        return String::new();
+    };
+    Page::with(|page| {
+        render::not_tested(page);
+        let text = format!("To have `{tests}` run before each merge");
+        render::hint(page, &Hint::run(text, command!["teamtree", "init"]));
+    })
 }

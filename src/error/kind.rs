@@ -145,6 +145,7 @@ pub enum Kind {
     ResultUnexplained,
     CommittedMeanwhile,
     WithNeedsOne,
+    ViewerHasCommits,
     WithWrongTeammate,
     WithWrongWayRound,
     NothingToUndo,

@@ -32,18 +32,38 @@ pub(super) fn retire_those_without_output(top: &Path, items: &mut Vec<Item>, bui
             continue;
         }
         let on_disk = top.join(&item.path);
-        let project = item.path.folders().last().unwrap_or_default();
         if tools::holds_packages(&on_disk) {
             let children = disk::children(&on_disk).unwrap_or_default();
             let folders = children.iter().filter(|child| disk::is_folder(child));
             let paths = folders.filter_map(|child| RepoPath::below(top, child));
             among_packages.extend(paths.filter(|path| tools::is_written_in_use(path.file_name())));
-        } else if project.is_top() || built.iter().any(|path| path.is_within(&project)) {
+        } else if has_any_in_its_project(&item.path, built) {
             item.kind = Kind::Cache(Reuse::Never);
         }
     }
     for path in among_packages {
         items.push(Item::new(path, Kind::Cache(Reuse::Never)));
+    }
+}
+
+/// Marks the `stamps` whose old times would keep an installer from making a `built` path again.
+///
+/// An editable install builds `speedups.so` among the sources. uv notes that in its cache in the home
+/// folder, and while `pyproject.toml` is untouched it builds nothing, even for a new environment.
+pub(super) fn retire_build_stamps(items: &mut Vec<Item>, stamps: &[RepoPath], built: &[RepoPath]) {
+    for stamp in stamps {
+        if has_any_in_its_project(stamp, built) {
+            items.retain(|item| item.path != *stamp);
+            items.push(Item::new(stamp.clone(), Kind::BuildStamp));
+        }
+    }
+}
+
+/// Tells whether one of the `built` paths lies beside or below this one.
+fn has_any_in_its_project(path: &RepoPath, built: &[RepoPath]) -> bool {
+    match path.folders().last() {
+        Some(project) => built.iter().any(|path| path.is_within(&project)),
+        None => !built.is_empty(),
     }
 }
 

@@ -5,6 +5,8 @@
 pub enum Kind {
     /// A checkout would give it back. It `is_reusable` if its mtime and mode can be trusted too.
     Committed { is_reusable: bool },
+    /// A committed file that must be written anew, so that an installer builds its project again.
+    BuildStamp,
     /// A tracked file or a carried copy that someone has changed.
     Edit,
     /// An untouched copy of a file that was carried from the lead checkout.
@@ -89,6 +91,7 @@ pub fn fate(kind: Kind, occasion: Occasion) -> Fate {
         //                                          Removal   MakeWay   The trial worktree
         Kind::Committed { is_reusable: true }   => [Leave,    Leave,    Leave,  Leave,    Leave],
         Kind::Committed { is_reusable: false }  => [Delete,   Leave,    Leave,  Leave,    Leave],
+        Kind::BuildStamp                        => [Delete,   Leave,    Delete, Delete,   Delete],
         Kind::Edit                              => [Rescue,   Leave,    Delete, Rescue,   Rescue],
         Kind::Copy(Original::Same)              => [Delete,   Delete,   Leave,  Leave,    Leave],
         Kind::Copy(Original::Changed)           => [SetAside, SetAside, Leave,  Leave,    Leave],

@@ -98,6 +98,8 @@ struct Found {
     checked_out_bytes: u64,
     /// The paths that a build may have made.
     built: Vec<RepoPath>,
+    /// The committed files by whose times an installer tells whether to build again.
+    build_stamps: Vec<RepoPath>,
 }
 
 impl Found {
@@ -121,6 +123,7 @@ impl Found {
         self.items.extend(other.items);
         self.checked_out_bytes += other.checked_out_bytes;
         self.built.extend(other.built);
+        self.build_stamps.extend(other.build_stamps);
         self
     }
 
@@ -134,6 +137,7 @@ impl Found {
 impl Walk<'_> {
     fn inventory(&self, mut found: Found) -> Inventory {
         caches::retire_those_without_output(self.request.top, &mut found.items, &found.built);
+        caches::retire_build_stamps(&mut found.items, &found.build_stamps, &found.built);
         found
             .items
             .sort_by(|left, right| left.path.cmp(&right.path));
@@ -175,14 +179,20 @@ impl Walk<'_> {
     fn file(&self, path: &RepoPath, meta: &Metadata, place: Place) -> Found {
         let InventoryRequest { top, baseline, .. } = self.request;
         let committed = |is_reusable: bool| {
-            if is_reusable && place.has_stayed {
+            let mut found = if is_reusable && place.has_stayed {
                 Found {
                     checked_out_bytes: meta.len(),
                     ..Found::default()
                 }
             } else {
                 Found::one(path, Kind::Committed { is_reusable: false })
+            };
+            // The worktree's own checkout would not bring back a file of a submodule.
+            let is_own = place.tracked.is_some_and(|tracked| tracked.prefix.is_top());
+            if is_own && tools::is_build_stamp(path.file_name()) {
+                found.build_stamps.push(path.clone());
             }
+            found
         };
         // Sockets and pipes hold no data.
         if !meta.is_file() && !meta.is_symlink() {

@@ -4,6 +4,7 @@ use macro_rules_attribute::macro_rules_derive;
 
 use super::merge::{conflict, literally};
 use crate::error::Error;
+use crate::git::Oid;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
 use crate::paths::RepoPath;
@@ -27,6 +28,11 @@ pub enum SyncProblem<'a> {
         name: &'a Name,
     },
     WithNeedsOne,
+    ViewerHasCommits {
+        name: &'a Name,
+        git: Command,
+        base: Oid,
+    },
     WithWrongTeammate {
         name: &'a Name,
     },
@@ -85,6 +91,16 @@ impl SyncProblem<'_> {
                         command!["teamtree", "sync", "tests", "--with", "backend"],
                     )
             }
+            SyncProblem::ViewerHasCommits { name, git, base } => Error::unfinished(format!(
+                "{name} only shows a pull request, and its branch has been moved away from that"
+            ))
+            .hint(
+                Hint::run(
+                    "To give up what was committed there",
+                    git.args(["reset", "--keep", &base.short()]),
+                )
+                .then(command!["teamtree", "sync", name]),
+            ),
             SyncProblem::WithWrongTeammate { name } => Error::usage(format!(
                 "{name} can build only on another teammate who writes for the same target"
             )),

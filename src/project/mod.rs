@@ -32,7 +32,8 @@ use crate::error::Result;
 use crate::git::{Head, Location};
 use crate::names::Name;
 use crate::paths::{RepoPath, TEAM_FILE};
-use crate::team::Repository;
+use crate::system::disk;
+use crate::team::{Repository, Team};
 
 /// A team file that fits a project, and that has not been written yet.
 pub struct Draft {
@@ -85,7 +86,22 @@ pub struct Guess {
     pub advice: Vec<String>,
 }
 
-pub fn guess(repository: &Repository) -> Result<Guess> {
+/// Works out what `init` would write, if the team has one repository and has never had a team file.
+pub fn guess_without_team_file(team: &Team) -> Result<Option<Guess>> {
+    if team.set().is_some() {
+        return Ok(None);
+    }
+    let state = team.first().store.read()?;
+    let lead = team.first().lead_folder(&state)?;
+    let team_settings = state.find_team_settings(&team.first().team_label(&state), &lead);
+    let has_had_a_file = team_settings.is_some_and(|team_settings| team_settings.has_had_a_file());
+    if has_had_a_file || disk::exists(&lead.join(TEAM_FILE)) {
+        return Ok(None);
+    }
+    guess(team.first()).map(Some)
+}
+
+fn guess(repository: &Repository) -> Result<Guess> {
     let (lead, _, tracked) = read_lead(repository)?;
     let project = Project::new(&lead.top, &tracked);
     let tools = Tools::detect(&project);

@@ -43,7 +43,7 @@ pub use self::settings::{Agent, CarrySettings, Declared, Settings, Strategy};
 pub use self::state::{
     FailedVerify, Guess, MultiRepoMove, Operation, State, TargetMove, TeamSettings,
 };
-pub use self::teammate::{Import, Purpose, RemoteTeammate, Teammate};
+pub use self::teammate::{Import, Purpose, RemoteTeammate, Teammate, ViewedPullRequest};
 pub use self::worktree::{Phase, Worktree};
 use crate::error::{Error, Result, cannot};
 use crate::problem::StateProblem;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Declared, PullRequest, State, Worktree};
 use crate::git::Oid;
 use crate::names::{Branch, Name};
-use crate::ownership::Rights;
+use crate::ownership::{Mode, Rights};
 
 /// Who asked for a teammate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,12 +56,23 @@ pub struct Teammate {
     /// The pull request as it will be if a push that has begun gets through. It outlives a crash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pushing: Option<PullRequest>,
+    /// The pull request that `up --pr` has started it at, if it has not taken on that one's branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub viewed: Option<ViewedPullRequest>,
     /// How many entries the target's reflog had when the teammate was made.
     #[serde(default)]
     pub earlier_target_moves: Option<usize>,
     pub rights: Rights,
     pub after: Vec<Name>,
     pub declared: Option<Declared>,
+}
+
+/// Someone else's pull request, and the remote's ref that follows its last commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ViewedPullRequest {
+    pub remote: String,
+    pub number: u64,
+    pub reference: String,
 }
 
 impl Teammate {
@@ -77,11 +88,18 @@ impl Teammate {
             target: None,
             pull_requests: Vec::new(),
             pushing: None,
+            viewed: None,
             earlier_target_moves: None,
             rights: Rights::default(),
             after: Vec::new(),
             declared: None,
         }
+    }
+
+    /// Returns the pull request that it is there to show, if it is a read-only teammate of one.
+    pub fn only_views(&self) -> Option<&ViewedPullRequest> {
+        let is_read_only = self.rights.mode == Mode::ReadOnly;
+        self.viewed.as_ref().filter(|_| is_read_only)
     }
 
     /// Returns what the team file says about it now.

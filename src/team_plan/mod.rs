@@ -28,7 +28,7 @@ pub use self::request::{Change, Request, Setup};
 pub use self::restore::{RestorePlan, bring_back};
 use crate::checkout::{Lead, Root};
 use crate::error::{Error, Result};
-use crate::git::Location;
+use crate::git::{Location, WorkTree};
 use crate::names::{Branch, Label, Name};
 use crate::remote::{self, owners};
 use crate::safety::queue::TargetLock;
@@ -121,6 +121,11 @@ fn fetch_target(
         return Ok(None);
     };
     let repo = repository.git()?;
+    if let Some(base) = &request.base
+        && let Some(failure) = fetch_missing_base(repository, &lead, base)?
+    {
+        return Ok(Some(failure));
+    }
     let Some(target) = origin::into(repo, request, &team_settings)? else {
         return Ok(None);
     };
@@ -133,6 +138,22 @@ fn fetch_target(
         places.extend(branches::places(repo, branch, Some(&target))?);
     }
     Ok(remote::fetch_places(repository, &lead.top, &places).err())
+}
+
+/// Fetches a base that names no commit here, but may be a branch that is new on a remote.
+fn fetch_missing_base(
+    repository: &Repository,
+    lead: &Location,
+    base: &str,
+) -> Result<Option<Error>> {
+    let (repo, branch) = (repository.git()?, Branch::new(base));
+    if repo.check_branch_name(&branch).is_err() || WorkTree(&lead.top).resolve(base)?.is_some() {
+        return Ok(None);
+    }
+    match repo.remote_of(&repo.target_named(&branch)?)? {
+        Some(place) => Ok(remote::fetch_places(repository, &lead.top, &[place]).err()),
+        None => fetch_missing_target(repository, lead, &branch),
+    }
 }
 
 /// Fetches a local target that this clone lacks, since a colleague may have made it on the remote.

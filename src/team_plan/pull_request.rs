@@ -9,10 +9,10 @@ use super::{Request, Setup, origin};
 use crate::config::ForgeKind;
 use crate::error::{Error, Kind, Result};
 use crate::git::{Oid, RemoteBranch, Repo};
-use crate::names::Branch;
+use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::problem::ForgeProblem;
-use crate::store::PullRequestState;
+use crate::store::{PullRequestState, ViewedPullRequest};
 use crate::team::{Progress, Repository, Snapshot};
 use crate::{forge, remote};
 
@@ -69,9 +69,14 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
     }
 
     let mut request = request.clone();
-    let is_writer = request.mode.unwrap_or_default() == Mode::Write;
-    if is_writer
-        && request.into.is_none()
+    let is_viewer = |(name, _): &(Name, _)| {
+        let teammate = now.first().find(name);
+        teammate.is_some_and(|teammate| teammate.viewed.is_some())
+    };
+    let is_writer =
+        request.mode.unwrap_or_default() == Mode::Write && !request.teammates.iter().any(is_viewer);
+    if request.into.is_none()
+        && repo.has_remote(remote)?
         && let Some(branch) = found.base_branch
     {
         let base = RemoteBranch {
@@ -87,7 +92,14 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
         Some(branch) if is_writer && is_for_review && request.teammates.len() == 1 => {
             request.branch = Some(branch)
         }
-        _ => request.base = Some(found.head.to_string()),
+        _ => {
+            request.base = Some(found.head.to_string());
+            request.viewed = Some(ViewedPullRequest {
+                remote: remote.clone(),
+                number,
+                reference: found.reference,
+            });
+        }
     }
     if found.is_from_fork && !wanted.is_trusted {
         request.no_carry = true;

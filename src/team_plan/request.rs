@@ -11,6 +11,7 @@ use crate::config::TeamFile;
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::store::MultiRepoInfo;
+use crate::store::ViewedPullRequest;
 use crate::store::edits::FileDigests;
 
 /// The arguments of `up`.
@@ -23,6 +24,8 @@ pub struct Request {
     /// The branch of the one new teammate.
     pub branch: Option<Branch>,
     pub pull_request: Option<WantedPullRequest>,
+    /// What that pull request has turned out to be, if the teammates only start at its last commit.
+    pub viewed: Option<ViewedPullRequest>,
     pub mode: Option<Mode>,
     pub after: Vec<Name>,
     pub split: Vec<String>,

@@ -69,6 +69,9 @@ pub struct Tool {
     pub written_in_use: Names,
     /// Ignored files and folders that it writes whenever they are missing, whatever its cache says.
     pub written_anew: Names,
+    /// The files by whose times it tells whether to build a project again. It keeps that record outside
+    /// the worktree.
+    pub build_stamps: Names,
     /// The folder of which each worktree had better start with a copy.
     pub copy: String,
     /// Entries for `[env]` that keep a teammate's state apart from the others'.
@@ -127,6 +130,13 @@ pub fn named(name: &str) -> Option<&'static Tool> {
 
 pub fn all() -> impl Iterator<Item = &'static Tool> + Clone {
     TABLE.values()
+}
+
+/// Tells whether an installer goes by the time of a file of this name. It is asked of every file.
+pub fn is_build_stamp(name: &[u8]) -> bool {
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| all().flat_map(|tool| tool.build_stamps.iter()).collect());
+    NAMES.iter().any(|stamp| stamp.as_bytes() == name)
 }
 
 /// Finds the tool whose lock file this is.

@@ -7,9 +7,8 @@ use crate::checkout::spares::{RemovedWorktree, User};
 use crate::checkout::{self, Leads, spares, submodules, tasks};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RefChange};
-use crate::inventory::Kind;
 use crate::inventory::packages::{self, Install};
-use crate::inventory::{Baseline, BuildCaches, Inventory};
+use crate::inventory::{Baseline, BuildCaches, Inventory, Item, Kind};
 use crate::paths::RepoPath;
 use crate::safety::{self, Intent, WorktreeStatus};
 use crate::store::journal::step;
@@ -211,7 +210,8 @@ impl<'a> TrialWorktree<'a> {
         if !entries.is_empty() {
             work_tree.set_index_entries(repo, &entries)?;
         }
-        if !entries.is_empty() || inventory.items.iter().any(|item| item.kind == Kind::Edit) {
+        let has_gone = |item: &Item| matches!(item.kind, Kind::Edit | Kind::BuildStamp);
+        if !entries.is_empty() || inventory.items.iter().any(has_gone) {
             work_tree.check_out_index()?;
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Checks one teammate's sync against its worktree, makes the commits, and moves its branch.
 
 mod commits;
+mod viewed;
 
 use std::sync::Mutex;
 
@@ -71,6 +72,12 @@ impl<'a> Syncing<'a> {
         } = *self;
         if let Some(problem) = teammate_status.worktree.out_of_order() {
             return Err(problem);
+        }
+        if let Some(viewed) = teammate_status.teammate().only_views()
+            && other.is_none()
+        {
+            self.follow(viewed, effect, synced)?;
+            return Ok(Next::Nothing);
         }
         let review = SyncPlan::review(repo_status, teammate_status, self.assume)?;
         // Each review comes in once. A dry run would find the same one for ever.
@@ -175,24 +182,26 @@ impl<'a> Syncing<'a> {
                 &[work.target],
                 tree,
             )?;
-            // What is no work of the teammate's makes way, and is made again afterwards.
-            let (repo, worktree) = (repository.git()?, &teammate_status.worktree);
-            let makes_way = |path: &RepoPath| {
-                worktree
-                    .known_changes()
-                    .iter()
-                    .all(|change| change.path != *path)
-                    && checkout::makes_way(repo, &worktree.baseline, teammate, work.tip, path)
-            };
             checkout_to_move(
                 repository,
                 repo_status.state,
                 &teammate.branch(),
                 [work.tip, tree],
-                &makes_way,
+                &|path| self.makes_way(work.tip, path),
             )?;
         }
         Ok(())
+    }
+
+    /// Tells whether a file is no work of the teammate's. It then makes way, and is made again afterwards.
+    fn makes_way(&self, tip: Oid, path: &RepoPath) -> bool {
+        let (repo, worktree) = (
+            self.repo_status.history.repo,
+            &self.teammate_status.worktree,
+        );
+        let changes = worktree.known_changes();
+        changes.iter().all(|change| change.path != *path)
+            && checkout::makes_way(repo, &worktree.baseline, &worktree.teammate, tip, path)
     }
 
     /// Passes only if the conflict is to be left in the worktree, and can be.

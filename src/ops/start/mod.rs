@@ -32,7 +32,7 @@ use crate::names::Name;
 use crate::paths::{DiskPath, RepoPath, TEAM_FILE};
 use crate::project;
 use crate::store::State;
-use crate::system::{disk, interrupt};
+use crate::system::interrupt;
 use crate::team::{Effect, Progress, Team};
 use crate::text;
 
@@ -225,16 +225,10 @@ fn report_on_agents(
 fn guess_for_new_teammates(team: &Team, request: &Request) -> Result<Option<project::Guess>> {
     let state = team.first().store.read()?;
     let makes_any = request.is_new && request.names.iter().any(|name| state.find(name).is_none());
-    if !makes_any || team.set().is_some() {
+    if !makes_any {
         return Ok(None);
     }
-    let lead = team.first().lead_folder(&state)?;
-    let team_settings = state.find_team_settings(&team.first().team_label(&state), &lead);
-    let has_had_a_file = team_settings.is_some_and(|team_settings| team_settings.has_had_a_file());
-    if has_had_a_file || disk::exists(&lead.join(TEAM_FILE)) {
-        return Ok(None);
-    }
-    project::guess(team.first()).map(Some)
+    project::guess_without_team_file(team)
 }
 
 /// Names the new teammates of a request. With `--land`, the teammates that an earlier run has made

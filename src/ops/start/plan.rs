@@ -105,7 +105,11 @@ pub fn bring_up(team: &Team, request: &Request, effect: Effect) -> Result<Option
         .iter()
         .filter(|name| request.into.is_some() || is_missing(name));
     // A new task goes by pull request if the team's other work does.
-    let teams_target = match state.team(&team.first().team_label(&state)).next() {
+    let label = team.first().team_label(&state);
+    let mut workers = state
+        .team(&label)
+        .filter(|teammate| teammate.only_views().is_none());
+    let teams_target = match workers.next() {
         Some(teammate)
             if request.is_new && teammate.ships_by_push() && teammate.multi_repo.is_none() =>
         {

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
+use crate::names::{Branch, RemoteBranch};
 use crate::ownership::{Mode, Pattern};
 use crate::paths::RepoPath;
 use crate::patterns::Reader;
@@ -65,7 +66,13 @@ impl RepoPlan<'_> {
         let mut hints = checks::check_ports(&self.after, teammate, &inputs.configs)?;
         if !is_new && request.base.is_some() && teammate.base != self.base {
             let base = teammate.base.short();
-            hints.push(format!("{name} was there already, and keeps its base {base}.").into());
+            let kept = format!("{name} was there already, and keeps its base {base}.");
+            if request.viewed.is_some() && request.viewed.as_ref() == teammate.only_views() {
+                let text = format!("{kept} To bring it up to date");
+                hints.push(Hint::run(text, command!["teamtree", "sync", name]));
+            } else {
+                hints.push(kept.into());
+            }
         }
         if is_new && config.is_none() && !request.for_task && !request.for_host {
             hints.extend(branches::same_name_hint(repo, teammate)?);
@@ -95,7 +102,14 @@ impl RepoPlan<'_> {
         {
             hints.push(format!("{target} is a new branch, which starts at the base.").into());
         }
-        hints.extend(base_ahead_hint(repo, &inputs.base_and_target)?);
+        // The commits of a pull request that is only looked at are not to land from here.
+        if self
+            .with(Change::Created)
+            .any(|teammate| teammate.only_views().is_none())
+        {
+            hints.extend(base_ahead_hint(repo, &inputs.base_and_target)?);
+        }
+        hints.extend(self.remote_base_hint(repo, inputs)?);
         if matches!(inputs.request.setup, Setup::AsDeclared) {
             hints.extend(dependencies::hint(repo, self)?);
         }
@@ -112,6 +126,30 @@ impl RepoPlan<'_> {
             hints.push(format!("{why}, so the worktrees are in {root}.").into());
         }
         Ok(hints)
+    }
+
+    /// `--base origin/stable` names only a commit, but whoever types it may well mean the target too.
+    fn remote_base_hint(&self, repo: &Repo, inputs: &Inputs) -> Result<Option<Hint>> {
+        let (Some(typed), None) = (&inputs.request.base, &inputs.into) else {
+            return Ok(None);
+        };
+        let as_remote = Branch::remote(typed);
+        if repo.check_branch_name(&Branch::new(typed)).is_err() || repo.tip(&as_remote)?.is_none() {
+            return Ok(None);
+        }
+        let Some(RemoteBranch { branch, .. }) = repo.remote_of(&as_remote)? else {
+            return Ok(None);
+        };
+        if branch.as_str() == "HEAD" || inputs.base_and_target.target.as_ref() == Some(&branch) {
+            return Ok(None);
+        }
+        let names = self.with(Change::Created).map(|teammate| &teammate.name);
+        Ok(Some(Hint::run(
+            format!("{typed} is only the base. For the work to land on {branch}"),
+            command!["teamtree", "up"]
+                .args(names)
+                .args(["--into", branch.as_str()]),
+        )))
     }
 }
 

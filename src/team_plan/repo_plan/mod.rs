@@ -273,6 +273,7 @@ impl<'t> RepoPlan<'t> {
             adoption.settle(&mut teammate);
         }
         teammate.carries = !inputs.request.no_carry;
+        teammate.viewed.clone_from(&inputs.request.viewed);
         teammate.is_rival = inputs.request.for_race;
         teammate.rights.is_for_a_task = inputs.request.for_task;
         teammate.follows_guess = self.settings.is_guessed;

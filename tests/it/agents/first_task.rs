@@ -171,3 +171,18 @@ fn a_headless_agent_may_publish_only_what_allow_names_in_full() {
         );
     }
 }
+
+#[test]
+fn a_team_without_a_file_is_told_which_tests_have_not_run() {
+    for command in ["merge", "cleanup", "land"] {
+        let repo = Sandbox::new().after(
+            r#"put package.json '{"scripts": {"test": "node check.js"}}'; save
+            teamtree up w=a/; work w a/f 1"#,
+        );
+
+        let ran = repo.run(&format!("teamtree {command}")).exits(0);
+
+        ran.says("was not tested")
+            .says("`npm test` run before each merge: teamtree init");
+    }
+}

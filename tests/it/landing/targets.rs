@@ -163,3 +163,25 @@ fn so_does_a_task_that_is_there_already() {
 
     repo.assert_prints("git diff --name-only main next", "a/f");
 }
+
+#[test]
+fn a_base_that_was_never_fetched_is_asked_for() {
+    for base in ["stable", "origin/stable"] {
+        let repo = with_stable().after("git branch -dr origin/stable");
+
+        repo.sh(&format!("teamtree up w=a/ --base {base}"));
+
+        repo.assert_prints("git diff origin/stable teamtree/w", "");
+    }
+}
+
+#[test]
+fn a_remotes_branch_as_the_base_comes_with_the_way_to_land_on_it() {
+    let repo = with_stable();
+
+    let ran = repo.run("teamtree up w=a/ --base origin/stable").exits(0);
+    repo.sh(&ran.hint("to land on stable"));
+    repo.sh("work w a/f fix; teamtree cleanup");
+
+    repo.assert_prints("git diff --name-only origin/stable stable", "a/f");
+}

@@ -18,6 +18,11 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(SyncProblem::EditsWouldMixIn { name: api() });
     examples.add(SyncProblem::WithNeedsOne);
+    examples.add(SyncProblem::ViewerHasCommits {
+        name: api(),
+        git: git(),
+        base: "0123456789".repeat(4).parse().unwrap(),
+    });
     examples.add(SyncProblem::WithWrongTeammate { name: api() });
     examples.add(SyncProblem::WithWrongWayRound {
         name: api(),

@@ -218,3 +218,27 @@ fn a_virtual_environment_goes_together_with_what_its_install_has_built() {
 
     repo.sh("save; teamtree up w; teamtree cleanup; teamtree up w; test -e $T/w/a/_version.py");
 }
+
+/// Like uv, this installer builds `a/fast.so` only if `pyproject.toml` is not the file that it has seen.
+const INSTALLER_WITH_A_CACHE: &str = r#"
+setup = '''
+seen=$S/seen-$(basename "$PWD")
+test "$(ls -i pyproject.toml; date -r pyproject.toml +%s%N)" = "$(cat "$seen")" || cp a/f a/fast.so
+{ ls -i pyproject.toml; date -r pyproject.toml +%s%N; } > "$seen"
+'''
+verify = 'cmp a/f a/fast.so'
+spares = 1
+"#;
+
+#[test]
+fn an_installer_that_keeps_its_record_elsewhere_builds_again_what_has_gone() {
+    let repo = Sandbox::new()
+        .after("echo '*.so' >> .gitignore; put pyproject.toml '[project]'")
+        .team_file(INSTALLER_WITH_A_CACHE)
+        .after("save; teamtree up w=a/; work w a/f one; teamtree try");
+
+    repo.sh("work w a/f two; teamtree try; teamtree cleanup");
+
+    repo.assert_prints("teamtree up w=a/ > /dev/null; cat $T/w/a/fast.so", "two");
+    repo.sh("work w a/f three; teamtree cleanup");
+}

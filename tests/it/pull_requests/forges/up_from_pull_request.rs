@@ -67,3 +67,46 @@ fn a_number_that_no_pull_request_has_is_refused() {
 
     repo.assert_no_trace();
 }
+
+/// The author replaces the commit of pull request 1, and `main` moves on too.
+const FORCED_PUSH: &str = "land c/f later; git push -q origin main
+    cd $S/other; put b/f better; git commit -qa --amend --no-edit
+    git push -qf origin HEAD:refs/pull/1/head HEAD:refs/heads/fix";
+
+#[test]
+fn a_review_follows_the_authors_pushes_and_takes_in_nothing_else() {
+    let repo = with_pull_request("", false).after("teamtree up review --pr 1 --mode read-only");
+    repo.sh(FORCED_PUSH);
+
+    let again = repo.run("teamtree up review --pr 1").exits(0);
+    repo.sh(&again.hint("To bring it up to date"));
+
+    let head = repo.sh("git -C $S/other rev-parse HEAD");
+    repo.assert_prints("git -C $T/review rev-parse HEAD", &head);
+    repo.run("teamtree diff review").says("+better");
+    repo.sh("teamtree sync review; teamtree remove review");
+}
+
+#[test]
+fn a_review_knows_the_pull_requests_target_without_a_team_file() {
+    let repo = with_pull_request("", false).team_file("forge = 'github'");
+
+    repo.sh("teamtree up review --pr 1 --mode read-only");
+
+    repo.run("teamtree diff review").says("+theirs");
+}
+
+#[test]
+fn a_commit_in_a_reviews_worktree_is_not_dropped_by_a_sync() {
+    let repo = with_pull_request("", false).after(
+        "teamtree up review --pr 1 --mode read-only
+        cd $T/review; put notes mine; git add notes; git commit -qnm notes",
+    );
+    repo.sh(FORCED_PUSH);
+
+    let refused = repo.fails("teamtree sync review", 5);
+    repo.assert_prints("cat $T/review/notes", "mine");
+
+    repo.sh(&refused.hint("To give up"));
+    repo.assert_prints("cat $T/review/b/f", "better");
+}
