@@ -73,6 +73,11 @@ pub fn detect(url: &str, setting: Option<ForgeKind>, lead: &Path) -> Result<Box<
     }
 }
 
+/// Tells whether `tea` is logged in to a host, which shows that to be a Gitea or a Forgejo.
+pub fn is_known_to_tea(address: &Address, lead: &Path) -> bool {
+    matches!(tea_login(address.host, address.is_ssh, lead), Ok(Some(_)))
+}
+
 /// People with two accounts give a host other names in `~/.ssh/config`, so ssh is asked for the real one.
 fn real_host(address: &Address, lead: &Path) -> Result<String> {
     let mut host = address.host.to_owned();

@@ -14,7 +14,7 @@ mod github;
 mod gitlab;
 
 pub use self::address::Address;
-pub use self::detect::{detect, kind_of_host};
+pub use self::detect::{detect, is_known_to_tea, kind_of_host};
 use crate::error::Result;
 use crate::names::Branch;
 use crate::store::{Check, PullRequestInfo};

@@ -1,12 +1,12 @@
 //! Suggests how to ship by pull request: the remote target, and the `on-push` line for its host.
 //!
 //! The host's name tells which program opens a pull request there. A company's own host may have
-//! any name, and then the repository's CI files tell.
+//! any name, and then a login of `tea` or the repository's CI files tell.
 
 use super::files::Project;
 use crate::config::ForgeKind;
 use crate::error::Result;
-use crate::forge::{Address, kind_of_host};
+use crate::forge::{Address, is_known_to_tea, kind_of_host};
 use crate::git::{RemoteBranch, Repo};
 use crate::names::Branch;
 
@@ -58,16 +58,19 @@ pub fn suggest(repo: &Repo, project: &Project, branch: &Branch) -> Result<Option
     let Some(url) = repo.url_of(&target.remote)?.map(|url| url.to_lowercase()) else {
         return Ok(None);
     };
-    let opener = Address::of(&url).and_then(|address| opener_for(address.host, project));
+    let opener = Address::of(&url).and_then(|address| opener_for(&address, project));
     Ok(Some(Suggestion {
         into: target.tracking(),
         on_push: opener.map(|opener| format!("{} {BODY_AND_TITLE}", opener.command)),
     }))
 }
 
-fn opener_for(host: &str, project: &Project) -> Option<&'static PullRequestCommand> {
+fn opener_for(address: &Address, project: &Project) -> Option<&'static PullRequestCommand> {
     let is_tracked = |path: &&str| project.has(path) || !project.files_in(path).is_empty();
-    let kind = kind_of_host(host);
+    let mut kind = kind_of_host(address.host);
+    if kind.is_none() && is_known_to_tea(address, project.top) {
+        kind = Some(ForgeKind::Gitea);
+    }
     OPENERS.iter().find(|opener| match kind {
         Some(kind) => opener.kind == kind,
         None => opener.files.iter().any(is_tracked),

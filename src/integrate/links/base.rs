@@ -32,7 +32,7 @@ impl<'a> Base<'a> {
     /// land, and would bring that along. Then its changes are made again without that work.
     pub fn add_commits(&mut self, commits: &[Oid]) -> Result<()> {
         let (merger, repo) = (self.merger, self.merger.repo);
-        let new = merger.between(commits, &[self.commit])?;
+        let mut new = merger.between(commits, &[self.commit])?;
         if new.iter().all(|commit| commits.contains(commit)) {
             let all = [vec![self.commit], repo.newest_of(&new)?].concat();
             self.commit = merger
@@ -41,7 +41,8 @@ impl<'a> Base<'a> {
             return Ok(());
         }
         let mut seen = HashSet::new();
-        for commit in new.into_iter().filter(|commit| commits.contains(commit)) {
+        new.retain(|commit| commits.contains(commit));
+        for commit in self.without_replaced(&new)? {
             if let [parent] = repo.parents(commit)?[..]
                 && seen.insert(repo.authorship(commit)?)
             {
@@ -49,6 +50,22 @@ impl<'a> Base<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Leaves out the commits that later ones hold only through a link, as after an amend. To make
+    /// both the old change and the new one would give a conflict. Both lists have parents first.
+    fn without_replaced(&self, commits: &[Oid]) -> Result<Vec<Oid>> {
+        let (mut kept, mut tips) = (Vec::new(), vec![self.commit]);
+        for &commit in commits.iter().rev() {
+            if !self.merger.not_held(&[commit], &tips)?.is_empty() {
+                tips.push(commit);
+                kept.push(commit);
+            } else if self.merger.repo.commits_only_in(commit, &tips)?.is_empty() {
+                kept.push(commit);
+            }
+        }
+        kept.reverse();
+        Ok(kept)
     }
 
     /// Makes up a child of the base that has the change from one commit to another.

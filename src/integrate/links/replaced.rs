@@ -53,12 +53,15 @@ impl History<'_> {
         }
         let left = self.merger.between(&[rewrite.held], &[rewrite.holder])?;
         let former_targets = &self.lines.of_target(teammate)?.left;
-        let unlanded = self
-            .merger
-            .not_held(&left, &[targets, former_targets].concat())?;
+        let unlanded = self.merger.not_held(&left, targets)?;
+        let never_landed = self.merger.not_held(&left, former_targets)?;
+        // The tip of a rebuilt branch holds all of the old one, of which an amend replaces nothing.
+        let on_branch = self.repo.commits_only_in(rewrite.held, &[rewrite.holder])?;
         for &commit in &left {
+            let has_landed = !unlanded.contains(&commit)
+                || on_branch.contains(&commit) && !never_landed.contains(&commit);
             let is_own = self.has_made(teammate, commit) && self.maker_count(commit) == 1;
-            if !unlanded.contains(&commit) || !(is_own || self.repo.parents(commit)?.len() > 1) {
+            if has_landed || !(is_own || self.repo.parents(commit)?.len() > 1) {
                 return Ok(false);
             }
         }

@@ -270,12 +270,10 @@ impl Work {
         // Where two teammates have merged each other, the context holds this one's commits too.
         let mut lent = BTreeSet::new();
         if self.context.commit != self.target {
-            let not_lent = merger.not_held(&self.unlanded, &[self.context.commit])?;
-            for &commit in self
-                .unlanded
-                .iter()
-                .filter(|commit| !not_lent.contains(commit))
-            {
+            // Those count that the branch holds only through a link, as in a squash that was undone.
+            let held = merger.between(&[self.tip], &[self.target])?;
+            let not_lent = merger.not_held(&held, &[self.context.commit])?;
+            for &commit in held.iter().filter(|commit| !not_lent.contains(commit)) {
                 if history.has_made(teammate, commit) && history.repo.parents(commit)?.len() == 1 {
                     lent.extend(history.repo.touched_by(commit)?.iter().cloned());
                 }

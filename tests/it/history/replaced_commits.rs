@@ -130,3 +130,50 @@ fn a_plain_rebase_that_copies_a_replaced_commit_does_not_land_it() {
         "a b notes teamtree.toml\n1",
     );
 }
+
+/// Some of `w`'s work has landed and was undone, and a sync has then made its branch again.
+fn with_a_rebuilt_branch() -> Sandbox {
+    team("merge").after(
+        "teamtree merge w; teamtree undo
+        put notes fixed; git commit -qa --amend -m fixed
+        work w a/new one; teamtree sync w; teamtree sync x",
+    )
+}
+
+const AMEND: &str = "amend() ( cd $T/w; put a/new $1; git commit -qa --amend -m $1 )";
+
+#[test]
+fn an_amend_of_a_rebuilt_branch_replaces_only_its_last_commit() {
+    let repo = with_a_rebuilt_branch();
+
+    repo.sh(&format!("{AMEND}; amend two; teamtree sync x"));
+
+    repo.assert_prints("cd $T/x; cat a/f a/new notes | xargs", "1 two fixed");
+}
+
+#[test]
+fn a_commit_that_is_amended_before_and_after_it_lands_gets_a_question_and_no_conflict() {
+    let repo = with_a_rebuilt_branch();
+    repo.sh(&format!(
+        "{AMEND}; amend two; teamtree sync x; teamtree merge; amend three"
+    ));
+
+    let asked = repo.fails("teamtree merge", 4);
+    repo.sh(&asked.hint("--assume landed"));
+
+    repo.assert_prints("teamtree merge > /dev/null; cat a/new", "three");
+}
+
+#[test]
+fn work_that_is_left_only_in_an_undone_squash_is_still_its_teammates() {
+    let repo = team("squash").after(
+        "teamtree merge; work w a/g 3; teamtree sync w; teamtree undo
+        land later typo; teamtree sync w; teamtree sync x
+        put later fixed; git commit -qa --amend -m fixed; teamtree sync x
+        work w a/h 4; teamtree sync w; teamtree sync x",
+    );
+
+    repo.sh("teamtree cleanup");
+
+    repo.assert_prints("cat a/f b/f a/g a/h later | xargs", "1 2 3 4 fixed");
+}

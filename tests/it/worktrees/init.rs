@@ -324,3 +324,16 @@ fn it_never_overwrites() {
     );
     assert_eq!(repo.sh("cat teamtree.toml"), "# mine");
 }
+
+#[test]
+fn a_host_that_tea_is_logged_in_to_is_a_gitea_whatever_its_files() {
+    let repo = tracking(
+        ".github/x",
+        r##"git remote add origin https://code.example.invalid/r
+        put $S/bin/tea "#!/bin/sh
+echo '[{\"name\": \"work\", \"url\": \"https://code.example.invalid\", \"ssh_host\": \"\"}]'"
+        chmod +x $S/bin/tea"##,
+    );
+
+    repo.run("teamtree init --dry-run").says("tea pulls create");
+}
