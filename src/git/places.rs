@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::config::WAS_NOT_SET;
-use super::{Head, Location, Oid, RefChange, Repo};
+use super::{Oid, RefChange, Repo};
 use crate::error::Result;
 use crate::names::{Branch, RemoteBranch};
 use crate::problem::RemoteProblem;
@@ -61,23 +61,6 @@ impl Repo {
             return Err(RemoteProblem::OnSeveralRemotes { branch, places }.into());
         }
         Ok(found.into_iter().next())
-    }
-
-    /// Lists where to look for a target that this clone lacks, before it is taken for a new one.
-    /// Those are the first remote, and the one that the lead's branch pulls from.
-    pub fn places_of_missing(&self, target: &Branch, lead: &Location) -> Result<Vec<RemoteBranch>> {
-        if target.is_remote() || self.tip(target)?.is_some() {
-            return Ok(Vec::new());
-        }
-        let mut remotes: Vec<String> = self.remotes()?.into_iter().take(1).collect();
-        if let Some(branch) = Head::read(&lead.git_dir)?.branch {
-            remotes.extend(self.upstream_place(&branch)?.map(|place| place.remote));
-        }
-        let place_on = |remote| RemoteBranch {
-            remote,
-            branch: target.clone(),
-        };
-        Ok(remotes.into_iter().map(place_on).collect())
     }
 
     /// Finds the name that `git branch -m` has given to a branch which is gone. There is no answer if

@@ -236,7 +236,7 @@ impl<'a> UndoPlan<'a> {
         } else if tip != Some(moved.from) {
             let tip = tip.ok_or(UndoProblem::TargetDeleted {
                 target: &moved.branch,
-                last_tip: moved.to,
+                last_tip: moved.to.short(),
                 team: self.operation.team.as_ref(),
             })?;
             if let IfMoved::Refuse = if_moved {

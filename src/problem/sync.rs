@@ -4,7 +4,6 @@ use macro_rules_attribute::macro_rules_derive;
 
 use super::merge::{conflict, literally};
 use crate::error::Error;
-use crate::git::Oid;
 use crate::hint::{Command, Hint};
 use crate::names::Name;
 use crate::paths::RepoPath;
@@ -31,7 +30,7 @@ pub enum SyncProblem<'a> {
     ViewerHasCommits {
         name: &'a Name,
         git: Command,
-        base: Oid,
+        base: String,
     },
     WithWrongTeammate {
         name: &'a Name,
@@ -97,7 +96,7 @@ impl SyncProblem<'_> {
             .hint(
                 Hint::run(
                     "To give up what was committed there",
-                    git.args(["reset", "--keep", &base.short()]),
+                    git.args(["reset", "--keep", &base]),
                 )
                 .then(command!["teamtree", "sync", name]),
             ),

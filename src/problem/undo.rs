@@ -4,7 +4,6 @@ use macro_rules_attribute::macro_rules_derive;
 
 use super::merge::{conflict, sync_assuming};
 use crate::error::{Code, Error};
-use crate::git::Oid;
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
@@ -24,7 +23,7 @@ pub enum UndoProblem<'a> {
     },
     TargetDeleted {
         target: &'a Branch,
-        last_tip: Oid,
+        last_tip: String,
         team: Option<&'a Name>,
     },
     RevertConflicts {
@@ -61,7 +60,7 @@ impl UndoProblem<'_> {
                 target,
                 last_tip,
                 team,
-            } => target_deleted(target, last_tip, team),
+            } => target_deleted(target, &last_tip, team),
             UndoProblem::RevertConflicts { target, paths } => conflict(format!(
                 "later commits on {target} have changed the same lines of {}, so the merge is not reverted",
                 text::list(paths)
@@ -79,9 +78,9 @@ impl UndoProblem<'_> {
     }
 }
 
-fn target_deleted(target: &Branch, last_tip: Oid, team: Option<&Name>) -> Error {
+fn target_deleted(target: &Branch, last_tip: &str, team: Option<&Name>) -> Error {
     let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
-    let make_again = Command::git_in_lead().args(["branch", target.as_str(), &last_tip.short()]);
+    let make_again = Command::git_in_lead().args(["branch", target.as_str(), last_tip]);
     let message = format!("{target} has been deleted since the merge, so it is not moved back");
     Error::new(Code::InTheWay, message).hint(
         Hint::run("To make it again, and then undo the merge", make_again)

@@ -101,7 +101,8 @@ pub fn with_pip(project: &Project, folder: &str) -> Option<Commands> {
     // uv does the same in a fraction of the time. Its `sync` would add a lock file to the project.
     let install = match which::which("uv") {
         Ok(_) => "uv venv --allow-existing && uv pip install --python .venv",
-        Err(_) => "python3 -m venv .venv && .venv/bin/pip install",
+        // Before Python 3.13 an environment does not ignore itself, and `git add -A` would commit it.
+        Err(_) => "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install",
     };
     Some(Commands {
         install: format!("{install} {words}"),

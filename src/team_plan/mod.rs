@@ -29,7 +29,7 @@ pub use self::restore::{RestorePlan, bring_back};
 use crate::checkout::{Lead, Root};
 use crate::error::{Error, Result};
 use crate::git::{Location, WorkTree};
-use crate::names::{Branch, Label, Name};
+use crate::names::{Branch, Label, Name, RemoteBranch};
 use crate::remote::{self, owners};
 use crate::safety::queue::TargetLock;
 use crate::store::{Settings, State};
@@ -156,18 +156,24 @@ fn fetch_missing_base(
     }
 }
 
-/// Fetches a local target that this clone lacks, since a colleague may have made it on the remote.
-/// It returns why the remote could not be reached.
+/// Fetches a local target that this clone lacks, since a colleague may have made it on a remote.
+/// It returns why any remote could not be reached.
 pub fn fetch_missing_target(
     repository: &Repository,
     lead: &Location,
     target: &Branch,
 ) -> Result<Option<Error>> {
-    let places = repository.git()?.places_of_missing(target, lead)?;
-    if places.is_empty() {
+    let repo = repository.git()?;
+    if target.is_remote() || repo.tip(target)?.is_some() {
         return Ok(None);
     }
-    Ok(remote::fetch_places(repository, &lead.top, &places).err())
+    let mut failures = Vec::new();
+    for remote in repo.remotes()? {
+        let branch = target.clone();
+        let place = RemoteBranch { remote, branch };
+        failures.extend(remote::fetch_places(repository, &lead.top, &[place]).err());
+    }
+    Ok(Error::combine(failures))
 }
 
 /// Returns the folder in which `up` would put new worktrees.

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::{Request, Setup, origin};
 use crate::config::ForgeKind;
 use crate::error::{Error, Kind, Result};
-use crate::git::{Oid, RemoteBranch, Repo};
+use crate::git::{Head, Oid, RemoteBranch, Repo};
 use crate::names::{Branch, Name};
 use crate::ownership::Mode;
 use crate::problem::ForgeProblem;
@@ -75,9 +75,21 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
     };
     let is_writer =
         request.mode.unwrap_or_default() == Mode::Write && !request.teammates.iter().any(is_viewer);
+    let mut base_branch = found.base_branch;
+    // A review lands nothing, and needs a target only for its diff. So the lead's upstream will do.
+    if base_branch.is_none()
+        && request.mode == Some(Mode::ReadOnly)
+        && origin::into(repo, &request, &team_settings)?.is_none()
+        && let Some(branch) = Head::read(&lead.git_dir)?.branch
+    {
+        let upstream = repo.remote_of(&branch)?;
+        base_branch = upstream
+            .filter(|upstream| upstream.remote == *remote)
+            .map(|upstream| upstream.branch);
+    }
     if request.into.is_none()
         && repo.has_remote(remote)?
-        && let Some(branch) = found.base_branch
+        && let Some(branch) = base_branch
     {
         let base = RemoteBranch {
             remote: remote.clone(),
@@ -106,7 +118,7 @@ pub fn resolve(now: &Snapshot, request: &Request, wanted: &WantedPullRequest) ->
         if request.setup == Setup::AsDeclared {
             request.setup = Setup::Skip;
             repository.report(Progress::Notice(&format!(
-                "Pull request {number} is from a fork, so it gets no setup and no carried files. --trust gives it both."
+                "Pull request {number} is from a fork, so it gets no setup and no carried files. For both, remove it and make it again with --trust."
             )));
         }
     }

@@ -30,7 +30,7 @@ impl Syncing<'_> {
         };
         if tip != head {
             if tip != teammate.base {
-                let (git, base) = (teammate.git_command(), teammate.base);
+                let (git, base) = (teammate.git_command(), teammate.base.short());
                 return Err(SyncProblem::ViewerHasCommits { name, git, base }.into());
             }
             let state = self.repo_status.state;

@@ -130,8 +130,10 @@ impl Report {
                 .hints
                 .extend(hints.map(|hint| place.sentence(hint.spelled_for(place))));
             if fetch_failures[id].is_some() {
-                let stale =
-                    "The remote cannot be reached, so the base is the tip that was last fetched.";
+                let stale = match &repo_plan.new_target {
+                    Some(target) => format!("A remote cannot be reached, and may have a {target} that this clone has not fetched."),
+                    None => "The remote cannot be reached, so the base is the tip that was last fetched.".into(),
+                };
                 report.hints.push(place.sentence(stale));
             }
             if repo_plan.with(Change::Created).next().is_some() {

@@ -185,3 +185,16 @@ fn a_remotes_branch_as_the_base_comes_with_the_way_to_land_on_it() {
 
     repo.assert_prints("git diff --name-only origin/stable stable", "a/f");
 }
+
+#[test]
+fn every_remote_is_asked_for_a_target_even_if_one_is_out_of_reach() {
+    let repo = with_two_stables().after(
+        "git branch -dr origin/stable upstream/stable; git remote set-url origin ../gone
+        land newer 1",
+    );
+
+    let ran = repo.run("teamtree up w=a/ --into stable").exits(0);
+
+    ran.says("may have a stable that this clone has not fetched");
+    repo.assert_prints("git diff upstream/stable teamtree/w", "");
+}

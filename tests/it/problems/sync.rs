@@ -21,7 +21,7 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(SyncProblem::ViewerHasCommits {
         name: api(),
         git: git(),
-        base: "0123456789".repeat(4).parse().unwrap(),
+        base: "0123456789".into(),
     });
     examples.add(SyncProblem::WithWrongTeammate { name: api() });
     examples.add(SyncProblem::WithWrongWayRound {

@@ -20,7 +20,7 @@ fn each_reads_as_in_its_snapshot() {
     });
     examples.add(UndoProblem::TargetDeleted {
         target: target(),
-        last_tip: "0123456789".repeat(4).parse().unwrap(),
+        last_tip: "0123456789".into(),
         team: None,
     });
     examples.add(UndoProblem::RevertConflicts {

@@ -242,3 +242,19 @@ fn only_an_install_at_the_top_takes_the_place_of_the_usual_one() {
         assert_eq!(setup.matches("npm ").count(), installs, "{setup}");
     }
 }
+
+#[test]
+fn the_environment_that_setup_makes_without_uv_cannot_be_committed() {
+    let repo = project(&[("requirements.txt", "six")]).after(
+        r##"rm $S/bin/uv; ln -s $(type -P git teamtree sh mkdir ln echo) $S/bin
+        put $S/bin/python3 "#!/bin/sh
+mkdir -p .venv/bin; ln -s $S/bin/make .venv/bin/pip""##,
+    );
+
+    repo.sh("PATH=$S/bin; teamtree init; teamtree up w=w/");
+
+    repo.assert_prints(
+        "cd $T/w; git add -A; git status --short; ls .venv/bin",
+        "pip",
+    );
+}

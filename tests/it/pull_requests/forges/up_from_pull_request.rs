@@ -88,12 +88,14 @@ fn a_review_follows_the_authors_pushes_and_takes_in_nothing_else() {
 }
 
 #[test]
-fn a_review_knows_the_pull_requests_target_without_a_team_file() {
-    let repo = with_pull_request("", false).team_file("forge = 'github'");
+fn a_review_knows_the_pull_requests_target_without_an_into() {
+    for forge in ["github", "none"] {
+        let repo = with_pull_request("", false).team_file(&format!("forge = '{forge}'"));
 
-    repo.sh("teamtree up review --pr 1 --mode read-only");
+        repo.sh("teamtree up review --pr 1 --mode read-only");
 
-    repo.run("teamtree diff review").says("+theirs");
+        repo.run("teamtree diff review").says("+theirs");
+    }
 }
 
 #[test]
