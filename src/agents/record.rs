@@ -63,6 +63,9 @@ pub struct AgentRecord {
     pub rivals: Vec<Name>,
     /// This is set once the agent has run `done`, until a message or a task opens the work again.
     pub done: Option<Done>,
+    /// Why the agent's latest `done` in this run was refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal_of_done: Option<String>,
     /// The tip of the branch when the agent began on its task.
     pub first_tip: Option<Oid>,
     /// The time for which the agent has run, up to the start of its last stage.

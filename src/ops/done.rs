@@ -40,10 +40,20 @@ pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> R
     let teammate = repository
         .caller(&state)
         .ok_or(AgentProblem::DoneWithoutTeammate)?;
+    let checked = commit_what_is_left(repository, &state, teammate, Effect::DryRun);
+    // If the agent now gives up, the lead needs to know what has stopped it.
+    if let Err(refusal) = &checked
+        && effect == Effect::Apply
+        && agents::is_inside_one()
+    {
+        AgentRecord::update(&repository.agents_git_dir(teammate)?, |record| {
+            record.refusal_of_done = Some(refusal.message());
+        })?;
+    }
     let mut report = Report {
         dry_run: effect == Effect::DryRun,
         identity: teammate.into(),
-        uncommitted: commit_what_is_left(repository, &state, teammate, Effect::DryRun)?,
+        uncommitted: checked?,
         committed: false,
     };
     if effect == Effect::DryRun {

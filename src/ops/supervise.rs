@@ -182,6 +182,7 @@ impl Supervisor<'_> {
         let record = AgentRecord::update(self.git_dir, |record| {
             record.first_tip = record.first_tip.or(tip);
             record.done = None;
+            record.refusal_of_done = None;
             record.advance(Stage::Running);
             record.clone()
         })?;
@@ -223,9 +224,13 @@ impl Supervisor<'_> {
         } else {
             Ending::NeedsYou
         };
+        let why = match record.refusal_of_done {
+            Some(refusal) => format!("its `done` was refused: {refusal}"),
+            None => "it has ended without saying that it is done".to_owned(),
+        };
         Ok(RunEnd {
             ending,
-            why: Some("it has not said that it is done".to_owned()),
+            why: Some(why),
         })
     }
 

@@ -159,7 +159,10 @@ pub(super) fn await_agents(
 pub(super) fn failure(name: &Name, activity: &Activity, go_on: Option<Command>) -> Option<Error> {
     let problem = match activity.outcome {
         None if activity.state == AgentState::NeedsYou => AgentProblem::AgentNeedsAnswer { name },
-        Some(Ending::NeedsYou) => AgentProblem::AgentAsks { name },
+        Some(Ending::NeedsYou) => AgentProblem::AgentAsks {
+            name,
+            why: activity.failure.as_deref().unwrap_or("it has a question"),
+        },
         Some(Ending::Denied) => AgentProblem::AgentDenied {
             name,
             denied: activity.account.all_denied().collect(),

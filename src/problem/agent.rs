@@ -105,9 +105,10 @@ pub enum AgentProblem<'a> {
     WorkAwaitsAnswer {
         name: &'a Name,
     },
-    /// A headless host has ended without `done`, although it was reminded.
+    /// A headless host has ended without a `done` that passed, although it was reminded.
     AgentAsks {
         name: &'a Name,
+        why: &'a str,
     },
     DoneWithoutTeammate,
     SecondAgent {
@@ -317,10 +318,9 @@ impl AgentProblem<'_> {
                 "To take the work as it is, give --unfinished --commit to `land`, `merge` or \
                  `push`.",
             ),
-            AgentProblem::AgentAsks { name } => Error::unfinished(format!(
-                "{name}'s agent needs you: it has ended without saying that it is done"
-            ))
-            .hint(answer(name)),
+            AgentProblem::AgentAsks { name, why } => {
+                Error::unfinished(format!("{name}'s agent needs you: {why}")).hint(answer(name))
+            }
             AgentProblem::DoneWithoutTeammate => {
                 Error::usage("`done` is for a teammate, and this is no teammate's worktree")
                     .suggest("To land the team's work", command!["teamtree", "cleanup"])

@@ -85,6 +85,25 @@ fn done_refuses_work_that_could_not_land() {
 }
 
 #[test]
+fn the_lead_is_told_why_done_was_refused_until_the_next_run() {
+    let repo = with_claude(
+        "[teammates.w]\nowns = 'a/'\n[teammates.x]\nowns = 'b/'",
+        r#"case $prompt in
+        *'Take it back'*) git checkout -q b/f ;;
+        *'without saying'*) ;;
+        *) echo stray > b/f; teamtree done ;;
+        esac"#,
+    )
+    .after("teamtree up");
+
+    repo.fails("teamtree start w --task Fix --land", 5)
+        .says("its `done` was refused: w may not write b/f");
+
+    repo.fails("teamtree send w 'Take it back'; teamtree wait", 5)
+        .says("needs you: it has ended without saying that it is done");
+}
+
+#[test]
 fn a_task_that_cannot_be_done_is_removed_without_force_unless_it_has_work() {
     let give_up = |work: &str| {
         let repo = with_claude("", &format!("{work}; say 'I cannot do this.'"));

@@ -78,7 +78,10 @@ fn each_reads_as_in_its_snapshot() {
         go_on: command!["teamtree", "start", "api", "--headless"],
     });
     examples.add(AgentProblem::WorkAwaitsAnswer { name: api() });
-    examples.add(AgentProblem::AgentAsks { name: api() });
+    examples.add(AgentProblem::AgentAsks {
+        name: api(),
+        why: "it has ended without saying that it is done",
+    });
     examples.add(AgentProblem::DoneWithoutTeammate);
     examples.add(AgentProblem::SecondAgent { name: api() });
     examples.add(AgentProblem::HostIsReadOnly {
