@@ -49,6 +49,8 @@ pub struct Feedback {
     pub repo: InRepo,
     pub number: u64,
     pub url: String,
+    /// Whether the forge can merge it. There is no answer while the forge is working that out.
+    pub can_merge: Option<bool>,
     pub failed_checks: Vec<FailedCheck>,
     pub comments: Vec<Comment>,
     /// The author of each comment that is left out, since that author may not write to the repository.
@@ -206,6 +208,7 @@ impl Feedback {
             repo: repository.place.in_repo(),
             number: info.number,
             url: info.url.clone(),
+            can_merge: pull_request.info().and_then(|info| info.can_merge),
             failed_checks: Vec::new(),
             comments: Vec::new(),
             withheld: Vec::new(),

@@ -20,6 +20,12 @@ impl Render for Report {
                 } = feedback;
                 page.labelled(BOLD, &format!("{name}{repo}  #{number}  "), url);
                 show_items(page, feedback);
+                if feedback.can_merge == Some(false) {
+                    page.line(format!(
+                        "The forge cannot merge it. To bring in the target, and see any conflict: \
+                         teamtree sync {name}"
+                    ));
+                }
             }
             show_delivery(page, entry);
         }

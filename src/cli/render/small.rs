@@ -169,6 +169,7 @@ fn rescue_row(rescue: &log::RescueEntry) -> Vec<Cell> {
         format!("{}, files only", rescue.id)
     };
     let contents = match (rescue.commits, rescue.bytes) {
+        (0, 0) if rescue.files.is_empty() => "no files".into(),
         (0, size) => bytes(size).to_string(),
         (commits, 0) => text::count(commits, "commit"),
         (commits, size) => format!("{}, {}", text::count(commits, "commit"), bytes(size)),

@@ -46,6 +46,17 @@ fn failed_checks_come_with_the_end_of_their_log_and_comments_with_their_line() {
 }
 
 #[test]
+fn a_pull_request_that_cannot_be_merged_is_not_shown_as_fine() {
+    let repo = pushed();
+    let notice = "The forge cannot merge it";
+    assert!(!repo.sh("teamtree feedback").contains(notice));
+
+    let shown = repo.sh("echo CONFLICTING > $S/forge/mergeable; teamtree feedback");
+
+    assert!(shown.contains(notice), "{shown}");
+}
+
+#[test]
 fn an_agent_gets_each_item_once_quoted_and_cut() {
     let repo = with_agent("");
     let forged = format!(
