@@ -228,11 +228,10 @@ impl CheckoutProblem<'_> {
                     .suggest("To wait for it", command!["teamtree", "wait", name])
                     .suggest("To end it", command!["teamtree", "stop", name])
             }
+            // The hint names no command, since a plain `cleanup` would merge what was to be discarded.
             CheckoutProblem::InUse { name, processes } => {
-                Error::unfinished(format!("{name} is in use by {processes}")).suggest(
-                    "End it, or leave the folder, and then",
-                    command!["teamtree", "cleanup", name],
-                )
+                Error::unfinished(format!("{name} is in use by {processes}"))
+                    .hint("End it, or leave the folder, and run this again.")
             }
             CheckoutProblem::HoldsWorktree {
                 name,
@@ -339,7 +338,7 @@ impl CheckoutProblem<'_> {
                 Error::unfinished(format!("{name} changed during {during}")).hint(RUN_AGAIN)
             }
             CheckoutProblem::TeardownFailed { name, cause } => Error::unfinished(cause).suggest(
-                "To remove it all the same",
+                "To remove it all the same, and rescue any work that has not landed",
                 command!["teamtree", "cleanup", "--discard", name],
             ),
             CheckoutProblem::BranchHeld { branch, how, place } => Error::new(

@@ -318,7 +318,7 @@ impl MergeProblem<'_> {
             .hints(by_hand.map(merge_by_hand)),
             MergeProblem::CommittedMeanwhile { name } => {
                 Error::unfinished(format!("{name} committed more during the merge"))
-                    .suggest("To land that too", command!["teamtree", "cleanup", name])
+                    .hint("To land that too, run this again.")
             }
         }
     }

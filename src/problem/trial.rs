@@ -232,7 +232,7 @@ impl TrialProblem<'_> {
                 text::path(folder),
                 cause.message()
             ))
-            .suggest("Once nothing uses it", command!["teamtree", "cleanup"]),
+            .hint("Once nothing uses it, run this again."),
         }
     }
 }

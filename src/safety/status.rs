@@ -38,6 +38,8 @@ pub struct WorktreeStatus {
     /// What teamtree and `setup` have put into it. If that cannot be read, the contents are unknown too.
     pub baseline: Baseline,
     pub processes: Vec<Process>,
+    /// Whether each of those processes is a shell in which this command was typed.
+    are_own_shells: bool,
     /// The agent host in which its agent is in the middle of a turn.
     pub host: Option<Process>,
     /// The worktrees of this repository that lie inside it.
@@ -99,6 +101,9 @@ pub fn look(
             tip,
             contents,
             baseline: baseline.unwrap_or_default(),
+            are_own_shells: processes
+                .iter()
+                .all(|process| process_table.is_own_shell(process)),
             processes,
             host: if is_asking { None } else { host },
             nested: registered.iter().filter(is_nested).cloned().collect(),
@@ -242,6 +247,11 @@ impl WorktreeStatus {
     /// Tells whether processes are all that keeps the worktree in use.
     pub fn has_only_processes(&self) -> bool {
         !self.processes.is_empty() && self.nested.is_empty() && self.at_work().is_none()
+    }
+
+    /// Tells whether the user's own shell is all that keeps the worktree in use.
+    pub fn has_only_own_shell(&self) -> bool {
+        self.has_only_processes() && self.are_own_shells
     }
 
     /// Tells who is at work on the teammate, if its agent or another command is.

@@ -187,8 +187,11 @@ pub enum Callers {
 }
 
 /// Every process but teamtree's own, with the paths that it uses.
+#[derive(Default)]
 pub struct ProcessTable {
     rows: Vec<ProcessRow>,
+    /// The shells in which this command was typed.
+    own_shells: Vec<Pid>,
 }
 
 struct ProcessRow {
@@ -215,7 +218,7 @@ impl ProcessRow {
 impl ProcessTable {
     pub fn take(callers: Callers) -> Result<ProcessTable> {
         if callers == Callers::OnlyTheWork {
-            return Ok(ProcessTable { rows: Vec::new() });
+            return Ok(ProcessTable::default());
         }
         let details = ProcessRefreshKind::nothing()
             .with_cwd(UpdateKind::Always)
@@ -238,14 +241,14 @@ impl ProcessTable {
                 .and_then(|process| process.exe()?.file_name());
             pid == own_pid || program.is_some() && other == program
         };
-        let is_overlooked = |pid: &Pid| match callers {
-            Callers::Overlook => true,
-            Callers::OverlookShell => is_teamtree(*pid) || is_shell(system, *pid),
-            Callers::Count | Callers::OnlyTheWork => false,
-        };
-        let overlooked: Vec<Pid> = self_and_ancestors(system, own_pid)
-            .take_while(is_overlooked)
+        let own_shells: Vec<Pid> = self_and_ancestors(system, own_pid)
+            .take_while(|pid| is_teamtree(*pid) || is_shell(system, *pid))
             .collect();
+        let overlooked: Vec<Pid> = match callers {
+            Callers::Overlook => self_and_ancestors(system, own_pid).collect(),
+            Callers::OverlookShell => own_shells.clone(),
+            Callers::Count | Callers::OnlyTheWork => Vec::new(),
+        };
         // The first process of our pipeline is this one, or the shell that runs the function from
         // `teamtree shell` around it.
         let pipeline = group_of(own_pid)
@@ -266,7 +269,12 @@ impl ProcessTable {
         });
         Ok(ProcessTable {
             rows: others.map(ProcessRow::of).collect(),
+            own_shells,
         })
+    }
+
+    pub fn is_own_shell(&self, process: &Process) -> bool {
+        self.own_shells.contains(&Pid::from_u32(process.pid))
     }
 
     pub fn inside(&self, folder: &Path) -> Vec<Process> {

@@ -4,7 +4,7 @@ use super::blocker;
 use super::report::{Entry, FailedVerify, Forecast};
 use super::row::{self, WorktreeRow};
 use crate::command;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::hint::Hint;
 use crate::integrate::decision::{CleanupDecision, Finish};
 use crate::integrate::shared_files::SharedFile;
@@ -49,7 +49,9 @@ pub(super) fn of_team(
         let mut worktrees = Vec::new();
         for (repo_status, teammate_status) in team_status.worktrees_of(member.name) {
             let decision = decide(repo_status, teammate_status, &units, &stops);
-            let untold = decision.untold_error(teammate_status, &stops);
+            let untold = decision
+                .untold_error(teammate_status, &stops)
+                .map(|problem| with_command_for_status(problem, teammate_status));
             problems.extend(untold.map(|problem| problem.in_repository(repo_status.repository)));
             is_in_review |= teammate_status.push_state == Some(PushState::Pushed);
             advice = advice.or_else(|| advice_on_review(repo_status, teammate_status));
@@ -136,6 +138,29 @@ fn decide(
         }
         decision => decision,
     }
+}
+
+/// A worktree that is in use has the hint to run the command again. In `status` that would lead
+/// nowhere, so this names the command that finishes the teammate.
+fn with_command_for_status(problem: Error, teammate_status: &TeammateStatus) -> Error {
+    if !problem.is(Kind::InUse) {
+        return problem;
+    }
+    let name = teammate_status.name();
+    let can_land =
+        teammate_status.worktree.has_only_own_shell() && teammate_status.mode() == Mode::Write;
+    let hint = if can_land {
+        Hint::run(
+            "When the work is done, this lands it even from your shell there",
+            command!["teamtree", "land", name],
+        )
+    } else {
+        Hint::run(
+            "End it, or leave the folder, and then",
+            command!["teamtree", "cleanup", name],
+        )
+    };
+    problem.without_hints().hint(hint)
 }
 
 /// Lists the members' failures of `verify`. A failure of the very work that is planned is one more stop.

@@ -34,6 +34,37 @@ fn any_other_program_in_the_worktree_still_keeps_it() {
 }
 
 #[test]
+fn a_removal_that_a_program_holds_up_does_not_advise_a_merge() {
+    let repo = with_work();
+
+    for command in [
+        "remove --force",
+        "remove",
+        "cleanup --discard",
+        "cleanup --keep-branch",
+    ] {
+        let refusal = repo.fails(&format!("cd $T/w; xargs teamtree {command} <<< w"), 123);
+
+        refusal.says("leave the folder, and run this again.");
+    }
+    repo.assert_prints("cat a/f", "a");
+}
+
+#[test]
+fn status_advises_land_where_only_the_users_own_shell_is_in_the_worktree() {
+    let repo = with_work();
+
+    let with_program = repo.sh("cd $T/w; xargs teamtree <<< status");
+    let with_shell = repo.sh("cd $T/w; teamtree status; echo");
+
+    assert!(
+        with_program.contains("teamtree cleanup w"),
+        "{with_program}"
+    );
+    assert!(with_shell.contains("teamtree land w"), "{with_shell}");
+}
+
+#[test]
 fn remove_keeps_work_unless_it_is_forced_and_then_rescues_it() {
     for work in ["work w a/f 1", "put $T/w/a/f 1"] {
         let repo = Sandbox::with_w().after(work);
