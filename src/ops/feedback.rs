@@ -12,11 +12,13 @@ use crate::agents::messages::{self, Delivery, FeedbackItem};
 use crate::authority::{self, Scope};
 use crate::error::{Error, Result};
 use crate::forge::{self, Forge};
+use crate::integrate::{RepoStatus, TeamStatus, TeammateStatus};
 use crate::limits::FEEDBACK_BYTES;
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::place::{InRepo, TeamPath};
 use crate::store::{Check, PullRequest, PullRequestInfo, PullRequestState, State, Teammate};
+use crate::system::processes::Callers;
 use crate::team::{Effect, InRepository, Member, Repository, Team};
 use crate::{remote, text};
 
@@ -49,8 +51,8 @@ pub struct Feedback {
     pub repo: InRepo,
     pub number: u64,
     pub url: String,
-    /// Whether the forge can merge it. There is no answer while the forge is working that out.
-    pub can_merge: Option<bool>,
+    /// Whether it conflicts with the target. There is no answer if the branch cannot be read.
+    pub has_conflict: Option<bool>,
     pub failed_checks: Vec<FailedCheck>,
     pub comments: Vec<Comment>,
     /// The author of each comment that is left out, since that author may not write to the repository.
@@ -114,8 +116,10 @@ pub fn feedback(
 
     now = team.read()?;
     let mut teammates = Vec::new();
-    for member in now.select(&names)? {
-        let mut entry = Entry::gather(team, &member)?;
+    let members = now.select(&names)?;
+    let team_status = TeamStatus::around(&now, &members, Callers::OnlyTheWork)?;
+    for member in &members {
+        let mut entry = Entry::gather(team, &team_status, member)?;
         if purpose == FeedbackDelivery::Send && effect == Effect::Apply {
             entry.send(team)?;
         }
@@ -129,25 +133,24 @@ pub fn feedback(
 
 impl Entry {
     /// Asks for the logs and the comments of the pull requests that the last fetch has found open.
-    pub fn gather(team: &Team, member: &Member) -> Result<Entry> {
+    pub fn gather(team: &Team, team_status: &TeamStatus, member: &Member) -> Result<Entry> {
         let mut entry = Entry {
             identity: member.first().into(),
             pull_requests: Vec::new(),
             new: 0,
             delivery: None,
         };
-        for worktree in &member.worktrees {
-            let (repository, teammate) = (worktree.repository, worktree.teammate);
-            let state = repository.store.read()?;
-            for pull_request in teammate
+        for (repo_status, teammate_status) in team_status.worktrees_of(member.name) {
+            for pull_request in teammate_status
+                .teammate()
                 .pull_requests
                 .iter()
                 .filter(|pull_request| pull_request.is_open())
             {
-                let feedback = Feedback::gather(repository, &state, teammate, pull_request);
+                let feedback = Feedback::gather(repo_status, teammate_status, pull_request);
                 entry
                     .pull_requests
-                    .extend(feedback.in_repository(repository)?);
+                    .extend(feedback.in_repository(repo_status.repository)?);
             }
         }
         let record = AgentRecord::read(&team.first().git_dir_of(member.first())?)?;
@@ -184,11 +187,12 @@ impl Entry {
 impl Feedback {
     /// There is none if the branch has no open pull request.
     fn gather(
-        repository: &Repository,
-        state: &State,
-        teammate: &Teammate,
+        repo_status: &RepoStatus,
+        teammate_status: &TeammateStatus,
         pull_request: &PullRequest,
     ) -> Result<Option<Feedback>> {
+        let (repository, state) = (repo_status.repository, repo_status.state);
+        let teammate = teammate_status.teammate();
         let forge = remote::forge_of(repository, state, teammate)?;
         let info = match (&pull_request.answer, &pull_request.forge_failure) {
             (_, Some(failure)) => return Err(Error::failed(failure)),
@@ -208,7 +212,9 @@ impl Feedback {
             repo: repository.place.in_repo(),
             number: info.number,
             url: info.url.clone(),
-            can_merge: pull_request.info().and_then(|info| info.can_merge),
+            has_conflict: repo_status
+                .has_conflict_on_forge(teammate_status, pull_request)
+                .ok(),
             failed_checks: Vec::new(),
             comments: Vec::new(),
             withheld: Vec::new(),

@@ -89,9 +89,13 @@ impl TrialProblem<'_> {
                 occasion,
             } => {
                 let message = match cause {
-                    Some(cause) if occasion == Occasion::Try || target.is_remote() => {
+                    Some(cause) if occasion == Occasion::Try => {
                         format!("the merged result did not pass: {cause}")
                     }
+                    Some(cause) if target.is_remote() => format!(
+                        "the merged result did not pass, so the work of {} is not pushed: {cause}",
+                        text::list(&names)
+                    ),
                     Some(cause) => format!(
                         "the merged result did not pass, so {target} has not moved: {cause}"
                     ),

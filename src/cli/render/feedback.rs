@@ -12,7 +12,7 @@ impl Render for Report {
         for entry in &self.teammates {
             let name = &entry.identity.name;
             if entry.pull_requests.is_empty() {
-                page.line(format!("{name} has no open pull request."));
+                page.line(format!("{name} has no open pull request of its own."));
             }
             for feedback in &entry.pull_requests {
                 let Feedback {
@@ -20,10 +20,9 @@ impl Render for Report {
                 } = feedback;
                 page.labelled(BOLD, &format!("{name}{repo}  #{number}  "), url);
                 show_items(page, feedback);
-                if feedback.can_merge == Some(false) {
+                if feedback.has_conflict == Some(true) {
                     page.line(format!(
-                        "The forge cannot merge it. To bring in the target, and see any conflict: \
-                         teamtree sync {name}"
+                        "It conflicts with the target. To start on that: teamtree sync {name}"
                     ));
                 }
             }

@@ -315,7 +315,7 @@ fn checks_and_reviews(pull_request: &PullRequestEntry) -> String {
         findings.push("cannot be merged".into());
     }
     if findings.is_empty() {
-        findings.push("no checks or reviews".into());
+        findings.push("no checks or approvals".into());
     }
     let minutes = Timestamp::now().duration_since(asked).as_mins().max(0) as usize;
     let age = match minutes {

@@ -11,7 +11,9 @@
 //! | `review` | What does the teammate lack, and how does that come in? |
 //! | `own_files` | The same, for a branch that has the work of several teammates |
 //! | `push_state` | Is its work unpushed, pushed or merged? |
+//! | `conflict` | Can the forge merge it? |
 
+mod conflict;
 mod follow;
 mod merged;
 mod others;

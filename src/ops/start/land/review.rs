@@ -12,7 +12,7 @@ use crate::integrate::{PushState, RepoStatus, TeamStatus, TeammateStatus};
 use crate::names::Name;
 use crate::ops::{feedback, sync};
 use crate::problem::ForgeProblem;
-use crate::store::{PullRequest, PullRequestInfo, PullRequestState};
+use crate::store::{PullRequestInfo, PullRequestState};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::team::{Effect, Progress, Team};
@@ -117,7 +117,7 @@ impl Follower {
             {
                 findings.out_of_date.push(member.name.clone());
             }
-            match feedback::Entry::gather(team, member) {
+            match feedback::Entry::gather(team, &team_status, member) {
                 Ok(entry) if entry.new > 0 => findings.unsent.push(entry),
                 Ok(entry) => self.tell_of_the_rest(team, &entry),
                 Err(error) => {
@@ -169,7 +169,7 @@ impl Follower {
                 .on_push
                 .is_some();
             if has_opener && !pull_request.is_announced
-                || has_conflict(repo_status, teammate_status, pull_request)?
+                || repo_status.has_conflict_on_forge(teammate_status, pull_request)?
             {
                 findings.out_of_date.push(name.clone());
             }
@@ -255,25 +255,4 @@ impl Follower {
             self.told.push(notice);
         }
     }
-}
-
-/// Git decides, since a forge also says "cannot be merged" while it is working that out.
-fn has_conflict(
-    repo_status: &RepoStatus,
-    teammate_status: &TeammateStatus,
-    pull_request: &PullRequest,
-) -> Result<bool> {
-    if pull_request
-        .info()
-        .is_some_and(|info| info.can_merge == Some(true))
-    {
-        return Ok(false);
-    }
-    let as_the_forge_merges = repo_status.history.merger.without_links();
-    let merged = as_the_forge_merges.merge(
-        teammate_status.work()?.target,
-        pull_request.tip(),
-        &teammate_status.teammate().lead,
-    )?;
-    Ok(!merged.conflicts.is_empty() || !merged.to_regenerate.is_empty())
 }

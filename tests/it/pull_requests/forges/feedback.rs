@@ -46,12 +46,12 @@ fn failed_checks_come_with_the_end_of_their_log_and_comments_with_their_line() {
 }
 
 #[test]
-fn a_pull_request_that_cannot_be_merged_is_not_shown_as_fine() {
-    let repo = pushed();
-    let notice = "The forge cannot merge it";
+fn git_tells_of_a_conflict_while_the_forge_has_no_answer() {
+    let repo = pushed().after("echo UNKNOWN > $S/forge/mergeable");
+    let notice = "It conflicts with the target";
     assert!(!repo.sh("teamtree feedback").contains(notice));
 
-    let shown = repo.sh("echo CONFLICTING > $S/forge/mergeable; teamtree feedback");
+    let shown = repo.sh("colleague a/f theirs; teamtree feedback");
 
     assert!(shown.contains(notice), "{shown}");
 }
