@@ -178,10 +178,18 @@ fn test_patterns(project: &Project, owned: &[&String]) -> Vec<String> {
             }
         }
     }
-    if found.is_empty() {
+    // Where tests lie in the code's own folders, a teammate with a new `tests/` could not write them.
+    if found.is_empty() && !project.files.iter().any(|file| is_named_as_test(file)) {
         return vec!["tests/".into()];
     }
     found.into_iter().collect()
+}
+
+/// Recognises `parse.spec.ts`, `parse.test.js`, `parse_test.go` and `test_parse.py`.
+fn is_named_as_test(file: &str) -> bool {
+    let name = last_segment(file);
+    let has_mark = |mark: &str| name.contains(mark);
+    name.starts_with("test_") || [".spec.", ".test.", "_test."].into_iter().any(has_mark)
 }
 
 pub(super) fn is_inside(inner: &str, outer: &str) -> bool {

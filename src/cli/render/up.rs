@@ -178,7 +178,7 @@ impl Render for init::Report {
         for hint in &self.hints {
             page.wrapped(WARN, "hint: ", hint);
         }
-        page.line("Look it over, and then: teamtree up");
+        page.line("Look it over and commit it, and then: teamtree up");
     }
 }
 

@@ -229,6 +229,15 @@ fn tests_that_lie_beside_the_code_are_found() {
 }
 
 #[test]
+fn tests_among_the_codes_own_files_get_no_teammate_of_their_own() {
+    for test in ["f.spec.ts", "f.test.js", "f_test.go", "test_f.py"] {
+        let repo = tracking(&format!("src/f src/{test}"), "");
+
+        assert_eq!(team_of(&repo), ["src=src/"], "{test}");
+    }
+}
+
+#[test]
 fn workspace_members_get_owners() {
     let workspaces = [
         (
