@@ -60,6 +60,7 @@ pub fn done(repository: &Repository, summary: Option<&str>, effect: Effect) -> R
         return Ok(report);
     }
     report.committed = AgentRecord::update(&repository.agents_git_dir(teammate)?, |record| {
+        record.refusal_of_done = None;
         record.done = Some(Done {
             summary: summary.map(str::to_owned),
         });

@@ -156,7 +156,13 @@ fn cut_short(record: &AgentRecord, exit: &Exit) -> Option<RunEnd> {
         (_, _, Some(cause)) => failed(cause.clone()),
         // Closing the pane of an idle agent ends it with a signal.
         (_, Some(Turn::Idle | Turn::Exited), _) if is_in_pane && exit.status >= 128 => None,
-        _ if exit.status != 0 => failed(format!("it exited with status {}", exit.status)),
+        _ if exit.status != 0 => {
+            let mut why = format!("it exited with status {}", exit.status);
+            if let Some(refusal) = &record.refusal_of_done {
+                why += &format!(", after its `done` was refused: {refusal}");
+            }
+            failed(why)
+        }
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use macro_rules_attribute::macro_rules_derive;
 
 use super::doctor_fix;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Kind};
 use crate::hint::{Command, Hint};
 use crate::names::{Branch, Name};
 use crate::paths::RepoPath;
@@ -142,6 +142,33 @@ fn discard(name: &Name) -> Hint {
     )
 }
 
+/// Fits the way to commit uncommitted work to the command that has met it. Left alone, the hint
+/// lands that one teammate's work. Any other problem stays as it is.
+pub fn with_commit_hint(error: Error, hint: &Hint) -> Error {
+    error.edit(|problem| {
+        if problem.kind == Kind::UncommittedWork
+            && let Some(commit_hint) = problem.hints.first_mut()
+            && !commit_hint.commands.is_empty()
+        {
+            commit_hint.clone_from(hint);
+        }
+    })
+}
+
+/// Leaves only the hint to stop an agent that is at work, for a command that is not to merge.
+/// Waiting would let a running `--land` merge the work.
+pub fn without_hint_to_wait(error: Error, name: &Name) -> Error {
+    if error.is(Kind::AgentAtWork) {
+        error.without_hints().hint(stop_agent(name))
+    } else {
+        error
+    }
+}
+
+fn stop_agent(name: &Name) -> Hint {
+    Hint::run("To end it", command!["teamtree", "stop", name])
+}
+
 /// Gives the commands that make a folder the current user's again, as after a container wrote it.
 fn take_ownership(folder: &Path) -> Hint {
     let user = crate::system::access::user_id().to_string();
@@ -226,7 +253,7 @@ impl CheckoutProblem<'_> {
             CheckoutProblem::AgentAtWork { name, host } => {
                 Error::unfinished(format!("{name}'s agent is at work in {host}"))
                     .suggest("To wait for it", command!["teamtree", "wait", name])
-                    .suggest("To end it", command!["teamtree", "stop", name])
+                    .hint(stop_agent(name))
             }
             // The hint names no command, since a plain `cleanup` would merge what was to be discarded.
             CheckoutProblem::InUse { name, processes } => {

@@ -196,7 +196,7 @@ impl MergeProblem<'_> {
                 commit,
                 can_pull,
             } => conflict(format!(
-                "{} would bring back changes to {} that were dropped with {commit}",
+                "{} would bring back changes to {} from {commit}, which {target} has dropped or never had",
                 text::list(names),
                 text::list(paths)
             ))

@@ -27,7 +27,7 @@ mod undo;
 
 pub use self::agent::AgentProblem;
 pub use self::case::CaseProblem;
-pub use self::checkout::{CheckoutProblem, Uncommittable};
+pub use self::checkout::{CheckoutProblem, Uncommittable, with_commit_hint, without_hint_to_wait};
 pub use self::forge::ForgeProblem;
 pub use self::merge::{MergeProblem, leave_base_out};
 pub use self::ownership::{Owner, OwnershipProblem, drop_changes, share, unstage, without_all};

@@ -284,7 +284,9 @@ impl StartProblem<'_> {
             } => {
                 let failure = format!("{task} failed in {name} with status {status}");
                 match last_line {
-                    Some(line) => Error::failed(format!("{failure}: {line}")),
+                    Some(line) => {
+                        Error::failed(format!("{failure}: {}", text::output_line(line.as_bytes())))
+                    }
                     None => Error::failed(failure),
                 }
             }

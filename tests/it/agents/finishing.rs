@@ -104,6 +104,26 @@ fn the_lead_is_told_why_done_was_refused_until_the_next_run() {
 }
 
 #[test]
+fn a_refused_done_is_named_when_the_agent_then_fails() {
+    let repo = with_command("", "echo stray > b/f; teamtree done").after("teamtree up w=a/ x=b/");
+
+    repo.fails("teamtree start w --task Fix --land", 5)
+        .says("status 3, after its `done` was refused: w may not write b/f");
+}
+
+#[test]
+fn giving_up_work_is_not_advised_to_wait_for_its_landing() {
+    let repo = with_command("", "echo 1 > a/f; sleep 30")
+        .after("teamtree new Fix --headless; until grep -q 1 $T/fix/a/f; do sleep 0.05; done");
+
+    let refusal = repo.fails("teamtree remove fix --force", 5);
+
+    assert!(!refusal.stderr.contains("teamtree wait"), "{refusal:?}");
+    repo.sh(&refusal.hint("To end it"));
+    repo.assert_prints("teamtree remove fix --force > /dev/null; cat a/f", "a");
+}
+
+#[test]
 fn a_task_that_cannot_be_done_is_removed_without_force_unless_it_has_work() {
     let give_up = |work: &str| {
         let repo = with_claude("", &format!("{work}; say 'I cannot do this.'"));

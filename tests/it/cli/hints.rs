@@ -137,6 +137,25 @@ fn kinds(repo: &Sandbox, command: &str) -> Value {
 }
 
 #[test]
+fn the_hint_for_uncommitted_work_does_what_the_command_was_to_do() {
+    let team = "teamtree up w=a/ x=b/; work w a/f 1; put $T/x/b/f 2";
+
+    for command in ["merge", "cleanup"] {
+        let repo = Sandbox::new().after(team);
+        repo.sh(&repo
+            .fails(&format!("teamtree {command}"), 5)
+            .hint("To commit"));
+        repo.assert_prints("cat a/f b/f", "1\n2");
+    }
+
+    let repo = Sandbox::new().after(team);
+    repo.sh(&repo
+        .fails("teamtree cleanup --keep-branch", 5)
+        .hint("To commit"));
+    repo.assert_prints("cat a/f b/f; git show teamtree/x:b/f", "a\nb\n2");
+}
+
+#[test]
 fn each_hint_gets_past_its_refusal() {
     for (kind, cause, command, hint) in REFUSALS {
         let repo = team().after(cause);

@@ -15,6 +15,15 @@ fn two(settings: &str) -> Sandbox {
 }
 
 #[test]
+fn the_last_line_of_a_failed_verify_is_quoted_without_its_colours() {
+    let repo = Sandbox::new()
+        .team_file(r#"verify = 'printf "\033[31m5 failed\033[0m\n"; false'"#)
+        .after("save; teamtree up w=a/; work w a/f 1");
+
+    repo.fails("teamtree merge", 4).says("status 1: 5 failed\n");
+}
+
+#[test]
 fn the_leads_unrelated_edits_stay_as_they_are() {
     let repo = Sandbox::with_w().after(
         "work w a/f 1
