@@ -209,6 +209,18 @@ impl Display for Command {
     }
 }
 
+/// Returns the arguments of the running command, for a hint that repeats it. It leaves out the
+/// hidden options that the shell's function and the live view put in front of the user's words.
+pub fn typed_arguments() -> Vec<OsString> {
+    let mut typed: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let hidden = match typed.first().and_then(|word| word.to_str()) {
+        Some("--cd-file") => 2,
+        Some("--text-and-json") => 1,
+        _ => 0,
+    };
+    typed.split_off(hidden)
+}
+
 /// Builds the [`Command`] of a hint, as in `command!["teamtree", "sync", name]`.
 #[macro_export]
 macro_rules! command {

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use super::candidates;
 use super::options::{DryRun, NamesArgs, One, examples, teammates};
 use crate::error::Result;
+use crate::hint;
 use crate::integrate::decision::Finish;
 use crate::integrate::{Assumption, Uncommitted};
 use crate::names::{Branch, Name};
@@ -361,9 +362,17 @@ impl Merge {
     pub fn options(&self) -> merge::Options {
         merge::Options {
             into: self.into.as_deref().map(Branch::new),
+            with_commit: (!self.landing.commit).then(typed_command_with_commit),
             ..self.landing.options()
         }
     }
+}
+
+fn typed_command_with_commit() -> hint::Command {
+    let mut typed = hint::typed_arguments();
+    let end_of_options = typed.iter().position(|word| word == "--");
+    typed.insert(end_of_options.unwrap_or(typed.len()), "--commit".into());
+    hint::Command::default().arg("teamtree").args(typed)
 }
 
 #[derive(Args)]
@@ -405,6 +414,7 @@ impl Landing {
                 Verify::Run
             },
             message: self.message.clone(),
+            with_commit: None,
         }
     }
 }

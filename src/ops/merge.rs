@@ -11,10 +11,9 @@ use serde::Serialize;
 
 use super::{Identity, Outcome};
 use crate::authority::{self, Scope};
-use crate::command;
 use crate::error::{Code, Error, Result};
 use crate::git::Oid;
-use crate::hint::Hint;
+use crate::hint::Command;
 use crate::integrate::{
     RepoStatus, Route, TeamStatus, TeammateStatus, Uncommitted, check_ownership_kept,
 };
@@ -47,6 +46,8 @@ pub struct Options {
     pub verify: Verify,
     /// The message of each commit that teamtree makes.
     pub message: Option<String>,
+    /// The user's command with `--commit` added, for the hint about uncommitted work.
+    pub with_commit: Option<Command>,
 }
 
 /// What landed, and whose work it was.
@@ -354,42 +355,14 @@ fn plan_and_land(
             })
             .collect();
     }
-    merged.blockers = with_hints_for_all(&unit.blockers, &team_status, &members);
+    merged.blockers = unit
+        .blockers
+        .iter()
+        .map(|blocker| with_commit_hint(blocker.clone(), options.with_commit.as_ref()))
+        .collect();
     drop(unit);
     merged.teammate_statuses = Some(team_status.into_teammate_statuses());
     Ok(LandingProgress::All)
-}
-
-/// Has the hint for one teammate's uncommitted work land all of the members, so that following it
-/// does not put half of a team's work on the target.
-fn with_hints_for_all(
-    blockers: &[Error],
-    team_status: &TeamStatus,
-    members: &[Member],
-) -> Vec<Error> {
-    // A cleanup that is refused still removes those without work, so the hint must not name them.
-    let has_work = |name: &&Name| {
-        let worktrees = team_status.worktrees_of(name);
-        worktrees.iter().any(|(_, status)| {
-            status.has_commits_to_land() || !status.worktree.known_changes().is_empty()
-        })
-    };
-    let names: Vec<&Name> = members
-        .iter()
-        .map(|member| member.name)
-        .filter(has_work)
-        .collect();
-    if names.len() <= 1 {
-        return blockers.to_vec();
-    }
-    let hint = Hint::run(
-        "To commit what each may write, and land it all",
-        command!["teamtree", "merge", "--commit"].args(names),
-    );
-    blockers
-        .iter()
-        .map(|blocker| with_commit_hint(blocker.clone(), &hint))
-        .collect()
 }
 
 fn check_can_merge(member: &Member, options: &Options) -> Result<()> {

@@ -142,15 +142,16 @@ fn discard(name: &Name) -> Hint {
     )
 }
 
-/// Fits the way to commit uncommitted work to the command that has met it. Left alone, the hint
-/// lands that one teammate's work. Any other problem stays as it is.
-pub fn with_commit_hint(error: Error, hint: &Hint) -> Error {
+/// Has the hint for uncommitted work repeat the user's command with `--commit`. Left alone, it lands
+/// that one teammate's work, whatever was asked for. Any other problem stays as it is.
+pub fn with_commit_hint(error: Error, with_commit: Option<&Command>) -> Error {
     error.edit(|problem| {
         if problem.kind == Kind::UncommittedWork
+            && let Some(command) = with_commit
             && let Some(commit_hint) = problem.hints.first_mut()
             && !commit_hint.commands.is_empty()
         {
-            commit_hint.clone_from(hint);
+            *commit_hint = Hint::run("To commit what it may write, and go on", command.clone());
         }
     })
 }

@@ -3,7 +3,7 @@
 use macro_rules_attribute::macro_rules_derive;
 
 use crate::error::{Code, Error};
-use crate::hint::{Command, Hint};
+use crate::hint::{Command, Hint, typed_arguments};
 use crate::names::{Branch, Name, RemoteBranch};
 use crate::ownership::Pattern;
 use crate::paths::RepoPath;
@@ -110,7 +110,7 @@ pub enum RemoteProblem<'a> {
 
 /// Repeats the running command with `--offline`.
 fn offline() -> Command {
-    command!["teamtree", "--offline"].args(std::env::args_os().skip(1))
+    command!["teamtree", "--offline"].args(typed_arguments())
 }
 
 impl RemoteProblem<'_> {

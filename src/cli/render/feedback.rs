@@ -20,9 +20,13 @@ impl Render for Report {
                 } = feedback;
                 page.labelled(BOLD, &format!("{name}{repo}  #{number}  "), url);
                 show_items(page, feedback);
-                if feedback.has_conflict == Some(true) {
+                if feedback.has_conflict == Some(true)
+                    && let Some(target) = &entry.identity.target
+                {
                     page.line(format!(
-                        "It conflicts with the target. To start on that: teamtree sync {name}"
+                        "It conflicts with {target}. To resolve that in its worktree: \
+                         teamtree sync {name} --with {}",
+                        text::quote(target.as_str())
                     ));
                 }
             }

@@ -93,7 +93,7 @@ impl Place {
         if program == "teamtree" {
             prepared = child::command(child::own_program()?, &self.folder);
             prepared.args(options);
-            if self.options.is_offline {
+            if self.options.is_offline && command.words().all(|word| word != "--offline") {
                 prepared.arg("--offline");
             }
         }

@@ -9,10 +9,9 @@ use serde::Serialize;
 
 use crate::command;
 use crate::error::{Error, Kind};
-use crate::hint::Hint;
 use crate::integrate::{PushState, TeammateStatus, gate};
 use crate::ownership::{Denial, Mode};
-use crate::problem::{OwnershipProblem, RemoteProblem, with_commit_hint, without_hint_to_wait};
+use crate::problem::{OwnershipProblem, RemoteProblem, without_hint_to_wait};
 use crate::safety::Intent;
 
 /// What `cleanup` was told to do about work that has not landed.
@@ -125,7 +124,7 @@ impl CleanupDecision {
             };
             CleanupDecision::Goes(action, Intent::Discard)
         } else if let Some(error) = unfinished {
-            CleanupDecision::Unfinished(with_fitting_hint(error, teammate_status, finish))
+            CleanupDecision::Unfinished(with_sync_first(error, teammate_status))
         } else if finish == Finish::KeepBranch {
             CleanupDecision::Goes(Action::Remove, Intent::KeepBranch)
         } else if finish == Finish::NoMerge && teammate_status.has_only_looked {
@@ -214,19 +213,6 @@ impl CleanupDecision {
             || stops.contains(&error.clone().at(&teammate_status.teammate().place()));
         (!is_told).then(|| error.clone())
     }
-}
-
-/// Has the hint for uncommitted work do what the cleanup was told to.
-fn with_fitting_hint(error: Error, teammate_status: &TeammateStatus, finish: Finish) -> Error {
-    if finish != Finish::KeepBranch {
-        return with_sync_first(error, teammate_status);
-    }
-    let cleanup = command!["teamtree", "cleanup", "--keep-branch", "--commit"];
-    let hint = Hint::run(
-        "To commit what it may write, and keep its branch",
-        cleanup.arg(teammate_status.name()),
-    );
-    with_commit_hint(error, &hint)
 }
 
 /// After a merged pull request, `push --commit` works only once the old commits are off the branch.

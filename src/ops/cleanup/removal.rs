@@ -11,7 +11,7 @@ use crate::ops::merge::Merged;
 use crate::ownership::Mode;
 use crate::paths::RepoPath;
 use crate::place::{RepoPlace, TeamPath};
-use crate::problem::{CheckoutProblem, MergeProblem};
+use crate::problem::{CheckoutProblem, MergeProblem, with_commit_hint};
 use crate::safety::operation::Recording;
 use crate::shipping;
 use crate::shipping::removal::{self, Saved};
@@ -173,9 +173,14 @@ impl Removal<'_> {
             let reason = decision.reason(teammate_status);
             entry.reason = reason.map(|reason| repository.place.sentence(reason));
         }
-        let error = decision.untold_error(teammate_status, &self.merged.blockers);
-        self.errors
-            .extend(error.map(|error| error.in_repository(repository)));
+        let Some(mut error) = decision.untold_error(teammate_status, &self.merged.blockers) else {
+            return;
+        };
+        // After a merge, this is work for a pull request, and the hint to push it stands.
+        if self.request.finish != Finish::Merge {
+            error = with_commit_hint(error, self.request.merge.with_commit.as_ref());
+        }
+        self.errors.push(error.in_repository(repository));
     }
 
     /// Runs the `teardown` of a plain folder, and tells whether the member may go.

@@ -139,20 +139,31 @@ fn kinds(repo: &Sandbox, command: &str) -> Value {
 #[test]
 fn the_hint_for_uncommitted_work_does_what_the_command_was_to_do() {
     let team = "teamtree up w=a/ x=b/; work w a/f 1; put $T/x/b/f 2";
-
-    for command in ["merge", "cleanup"] {
+    let after_hint = |command: &str| {
         let repo = Sandbox::new().after(team);
-        repo.sh(&repo
-            .fails(&format!("teamtree {command}"), 5)
-            .hint("To commit"));
-        repo.assert_prints("cat a/f b/f", "1\n2");
-    }
+        let refusal = repo.fails(&format!("teamtree {command}"), 5);
+        repo.sh(&refusal.hint("To commit"));
+        repo
+    };
 
-    let repo = Sandbox::new().after(team);
-    repo.sh(&repo
-        .fails("teamtree cleanup --keep-branch", 5)
-        .hint("To commit"));
-    repo.assert_prints("cat a/f b/f; git show teamtree/x:b/f", "a\nb\n2");
+    after_hint("merge").assert_prints("cat a/f b/f", "1\n2");
+    after_hint("cleanup").assert_prints("cat a/f b/f; git branch --list 'teamtree/*'", "1\n2");
+    after_hint("merge -m 'My words' -- x").assert_prints("git log -1 --format=%s", "My words");
+    after_hint("land --into feat --dry-run").assert_prints("cat a/f b/f", "a\nb");
+    after_hint("cleanup --keep-branch")
+        .assert_prints("cat a/f b/f; git show teamtree/x:b/f", "a\nb\n2");
+}
+
+#[test]
+fn a_hint_that_repeats_the_command_works_through_the_shells_function() {
+    let repo = Sandbox::with_w().after("put $T/w/a/f 1");
+    let load = r#"eval "$(teamtree shell bash)""#;
+
+    let hint = repo
+        .fails(&format!("{load}; teamtree land"), 5)
+        .hint("To commit");
+
+    assert_eq!(hint, "teamtree land --commit");
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn failed_checks_come_with_the_end_of_their_log_and_comments_with_their_line() {
 #[test]
 fn git_tells_of_a_conflict_while_the_forge_has_no_answer() {
     let repo = pushed().after("echo UNKNOWN > $S/forge/mergeable");
-    let notice = "It conflicts with the target";
+    let notice = "teamtree sync w --with origin/main";
     assert!(!repo.sh("teamtree feedback").contains(notice));
 
     let shown = repo.sh("colleague a/f theirs; teamtree feedback");
