@@ -362,17 +362,9 @@ impl Merge {
     pub fn options(&self) -> merge::Options {
         merge::Options {
             into: self.into.as_deref().map(Branch::new),
-            with_commit: (!self.landing.commit).then(typed_command_with_commit),
             ..self.landing.options()
         }
     }
-}
-
-fn typed_command_with_commit() -> hint::Command {
-    let mut typed = hint::typed_arguments();
-    let end_of_options = typed.iter().position(|word| word == "--");
-    typed.insert(end_of_options.unwrap_or(typed.len()), "--commit".into());
-    hint::Command::default().arg("teamtree").args(typed)
 }
 
 #[derive(Args)]
@@ -414,7 +406,7 @@ impl Landing {
                 Verify::Run
             },
             message: self.message.clone(),
-            with_commit: None,
+            with_commit: (!self.commit).then(|| hint::Command::typed_with("--commit")),
         }
     }
 }

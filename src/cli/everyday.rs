@@ -11,7 +11,7 @@ use super::options::{DryRun, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, start, terminal, warning_if_untested};
 use crate::error::Result;
-use crate::hint::Hint;
+use crate::hint::{self, Hint};
 use crate::integrate::decision::Finish;
 use crate::names::Name;
 use crate::ops::merge::Landing;
@@ -73,6 +73,11 @@ pub(super) fn dispatch(
         _ => names,
     };
     let lead = repository.lead_folder(&state);
+    if let Ok(lead) = &lead {
+        hint::set_lead_folder(lead);
+    }
+    // With `-C`, this is not the folder that the command acts in.
+    let shell_folder = std::env::current_dir();
     let status = match command {
         Command::Land(args) => {
             let mut request = args.request(Callers::OverlookShell);
@@ -131,7 +136,7 @@ pub(super) fn dispatch(
         }
     };
     if let Ok(lead) = lead
-        && !repository.cwd.exists()
+        && shell_folder.is_ok_and(|folder| !folder.exists())
     {
         leave_removed_folder(cd_file, &lead)?;
     }

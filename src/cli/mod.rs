@@ -20,6 +20,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use clap::FromArgMatches;
+use clap::parser::ValueSource;
 use serde::Serialize;
 use serde_json::json;
 
@@ -27,7 +28,7 @@ use self::args::{Cli, Command};
 use self::render::{Page, Render};
 use crate::command;
 use crate::error::{Error, Result};
-use crate::hint::Hint;
+use crate::hint::{self, Hint, Scope};
 use crate::names::{Branch, Label, Name};
 use crate::ops::claim::{Files, Transfer};
 use crate::ops::feedback::FeedbackDelivery;
@@ -43,10 +44,12 @@ use crate::trash;
 pub fn main() -> ExitCode {
     shell::answer_completion();
     start_logging();
-    let (cli, names) = help::command()
+    let matches = help::command()
         .try_get_matches()
-        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, names_in(&matches))))
         .unwrap_or_else(|error| exit_with_usage(&error));
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| exit_with_usage(&error));
+    let names = names_in(&matches);
+    hint::set_scope(typed_scope(&cli, &matches));
     crate::system::program::refresh();
     let format = match (cli.text_and_json, cli.json) {
         (true, _) => Format::Both,
@@ -70,6 +73,18 @@ fn start_logging() {
             .without_time()
             .with_target(false)
             .init();
+    }
+}
+
+/// Returns what hints must repeat. A team that comes from the environment holds for them anyway.
+fn typed_scope(cli: &Cli, matches: &clap::ArgMatches) -> Scope {
+    let is_team_typed = matches.value_source("team") == Some(ValueSource::CommandLine);
+    Scope {
+        directory: cli.directory.clone(),
+        team: match &cli.team {
+            Some(team) if is_team_typed => team.parse().ok(),
+            _ => None,
+        },
     }
 }
 

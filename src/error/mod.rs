@@ -267,6 +267,15 @@ impl Error {
         self.edit(|problem| problem.hints.clear())
     }
 
+    /// Keeps its hints for a whole team to the teammates that the user has named, if any.
+    pub fn narrowed_to(self, names: &[Name]) -> Self {
+        self.edit(|problem| {
+            for command in problem.hints.iter_mut().flat_map(|hint| &mut hint.commands) {
+                command.narrow_to(names);
+            }
+        })
+    }
+
     /// Notes the repository that its problems are in, unless that is known or they are the whole team's.
     pub fn at(self, place: &RepoPlace) -> Self {
         self.edit(|problem| {
@@ -359,11 +368,12 @@ impl Error {
     }
 }
 
+/// This is the form for an agent or a log. What the user sees is in `cli::render`.
 impl Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message())?;
         for hint in self.remedies() {
-            write!(formatter, "\nhint: {hint}")?;
+            write!(formatter, "\nhint: {}", hint.without_scope())?;
         }
         Ok(())
     }

@@ -278,7 +278,8 @@ fn merge_writers(
     });
     if request.finish == Finish::Merge && !to_merge.is_empty() {
         let ids = ids_of(&to_merge);
-        return merge::land(now, &ids, options, effect, recording);
+        let merged = merge::land(now, &ids, options, effect, recording);
+        return merged.map_err(|error| error.narrowed_to(&request.names));
     }
     Ok(Merged {
         committed: options.commit(now, &writers, effect)?,

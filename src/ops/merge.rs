@@ -215,7 +215,7 @@ pub fn merge(
     let mut recording = start_recording(&now, &members);
     let merged = land(&mut now, &ids, options, effect, &mut recording);
     recording.finish()?;
-    let merged = merged?;
+    let merged = merged.map_err(|error| error.narrowed_to(names))?;
 
     let members = now.members_with(&ids);
     let mut teammates = Vec::new();
@@ -382,7 +382,13 @@ fn check_can_merge(member: &Member, options: &Options) -> Result<()> {
             };
             if let Some(target) = &target.filter(Branch::is_remote) {
                 let is_new = options.into.is_some();
-                return Err(RemoteProblem::TargetIsRemote { target, is_new }.into());
+                let team = &teammate.team;
+                return Err(RemoteProblem::TargetIsRemote {
+                    target,
+                    is_new,
+                    team,
+                }
+                .into());
             }
             let has_no_use = !state.settings(teammate).strategy.takes_message()
                 && options.uncommitted == Uncommitted::Stops;

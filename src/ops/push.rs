@@ -15,6 +15,7 @@ use crate::hint::Command;
 use crate::integrate::TeamStatus;
 use crate::names::{Branch, Id, Name};
 use crate::place::TeamPath;
+use crate::problem::with_commit_hint;
 use crate::remote;
 use crate::safety::recover;
 pub use crate::shipping::Pushed;
@@ -201,11 +202,16 @@ fn ship<'s>(
         tally.closed.extend(unit.members.iter().cloned());
     }
     tally.errors.append(&mut unit.remarks);
+    let with_commit = request.merge.with_commit.as_ref();
     if !unit.blockers.is_empty() {
-        tally.errors.append(&mut unit.blockers);
+        for blocker in unit.blockers {
+            tally.errors.push(with_commit_hint(blocker, with_commit));
+        }
         return true;
     }
-    tally.warnings.append(&mut unit.warnings);
+    for warning in unit.warnings.drain(..) {
+        tally.warnings.push(with_commit_hint(warning, with_commit));
+    }
     let deliver = || {
         unit.reserve_files(effect)?;
         if effect == Effect::DryRun {

@@ -142,7 +142,7 @@ fn discard(name: &Name) -> Hint {
     )
 }
 
-/// Has the hint for uncommitted work repeat the user's command with `--commit`. Left alone, it lands
+/// Has the hint for uncommitted work repeat the user's command with `--commit`. Left alone, it ships
 /// that one teammate's work, whatever was asked for. Any other problem stays as it is.
 pub fn with_commit_hint(error: Error, with_commit: Option<&Command>) -> Error {
     error.edit(|problem| {

@@ -3,8 +3,8 @@
 use macro_rules_attribute::macro_rules_derive;
 
 use crate::error::{Code, Error};
-use crate::hint::{Command, Hint, typed_arguments};
-use crate::names::{Branch, Name, RemoteBranch};
+use crate::hint::{Command, Hint};
+use crate::names::{Branch, Label, Name, RemoteBranch};
 use crate::ownership::Pattern;
 use crate::paths::RepoPath;
 use crate::{command, text};
@@ -32,6 +32,7 @@ pub enum RemoteProblem<'a> {
     TargetIsRemote {
         target: &'a Branch,
         is_new: bool,
+        team: &'a Label,
     },
     TargetIsLocal {
         name: &'a Name,
@@ -77,6 +78,7 @@ pub enum RemoteProblem<'a> {
     },
     Unpushed {
         name: &'a Name,
+        team: &'a Label,
     },
     OnPushFailed {
         again: Command,
@@ -108,11 +110,6 @@ pub enum RemoteProblem<'a> {
     },
 }
 
-/// Repeats the running command with `--offline`.
-fn offline() -> Command {
-    command!["teamtree", "--offline"].args(typed_arguments())
-}
-
 impl RemoteProblem<'_> {
     fn describe(self) -> Error {
         match self {
@@ -125,7 +122,7 @@ impl RemoteProblem<'_> {
             ))
             .suggest(
                 "To go by what was last heard of them, and have `push` check again",
-                offline(),
+                Command::typed_with_global("--offline"),
             ),
             RemoteProblem::Offline => {
                 Error::usage("`push` needs the remote, so it cannot run with --offline")
@@ -147,12 +144,17 @@ impl RemoteProblem<'_> {
                 ))
                 .hints(places.iter().take(text::LISTED).map(take_from))
             }
-            RemoteProblem::TargetIsRemote { target, is_new } => {
+            RemoteProblem::TargetIsRemote {
+                target,
+                is_new,
+                team,
+            } => {
                 let mut commands = Vec::new();
                 if is_new {
-                    commands.push(command!["teamtree", "up", "--into", target]);
+                    commands
+                        .push(command!["teamtree", "up", "--into", target].for_whole_team(team));
                 }
-                commands.push(command!["teamtree", "push"]);
+                commands.push(command!["teamtree", "push"].for_whole_team(team));
                 let text = "To send the work for review".into();
                 Error::usage(format!(
                     "{target} is on a remote, so work reaches it by pull request"
@@ -249,9 +251,10 @@ impl RemoteProblem<'_> {
                 "To put its own commits on top of the target",
                 command!["teamtree", "sync", name],
             ),
-            RemoteProblem::Unpushed { name } => {
+            RemoteProblem::Unpushed { name, team } => {
+                let push = command!["teamtree", "push"].for_whole_team(team);
                 Error::unfinished(format!("{name} has commits that are not pushed"))
-                    .suggest("To send the work for review", command!["teamtree", "push"])
+                    .suggest("To send the work for review", push)
             }
             RemoteProblem::OnPushFailed {
                 again,

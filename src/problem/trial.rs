@@ -222,10 +222,8 @@ impl TrialProblem<'_> {
             TrialProblem::NothingToRun => {
                 Error::usage("--blame needs a command after `--`, or a `verify` in the team file")
             }
-            TrialProblem::NobodyToTry => {
-                Error::usage("the team has no teammates whose work could be tried")
-                    .suggest("To start some", command!["teamtree", "up"])
-            }
+            TrialProblem::NobodyToTry => Error::usage("the team has no teammates that may write")
+                .suggest("To start some", command!["teamtree", "up"]),
             TrialProblem::SeveralTargets { targets } => Error::usage(format!(
                 "these teammates land on different targets: {}",
                 text::list(targets)

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{BAD, BOLD, DIM, PLAIN, Page, Render, WARN};
 use crate::agents::messages::Delivery;
+use crate::hint::Hint;
 use crate::ops::feedback::{Entry, Feedback, Report};
-use crate::text;
+use crate::{command, text};
 
 impl Render for Report {
     fn render(&self, page: &mut Page) {
@@ -23,10 +24,9 @@ impl Render for Report {
                 if feedback.has_conflict == Some(true)
                     && let Some(target) = &entry.identity.target
                 {
-                    page.line(format!(
-                        "It conflicts with {target}. To resolve that in its worktree: \
-                         teamtree sync {name} --with {}",
-                        text::quote(target.as_str())
+                    page.line(Hint::run(
+                        format!("It conflicts with {target}. To resolve that in its worktree"),
+                        command!["teamtree", "sync", name, "--with", target],
                     ));
                 }
             }
@@ -75,8 +75,9 @@ fn show_delivery(page: &mut Page, entry: &Entry) {
             "{name}'s agent gets {items} when it is next started."
         )),
         Some(_) => page.line(format!("Sent {items} to {name}'s agent.")),
-        None if entry.new > 0 => page.line(format!(
-            "To give its agent the {items} that it has not had: teamtree feedback {name} --send"
+        None if entry.new > 0 => page.line(Hint::run(
+            format!("To give its agent the {items} that it has not had"),
+            command!["teamtree", "feedback", name, "--send"],
         )),
         None => {}
     }

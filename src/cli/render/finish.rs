@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
+use crate::hint::Hint;
 use crate::integrate::decision::Action;
 use crate::integrate::leftover_commits::AffectedTeammate;
 use crate::names::Name;
@@ -10,7 +11,7 @@ use crate::ops::merge::Landing;
 use crate::ops::{cleanup, merge, restore, undo};
 use crate::place::TeamPath;
 use crate::store::set_aside::DAYS;
-use crate::text;
+use crate::{command, text};
 
 fn show_committed(page: &mut Page, is_dry_run: bool, name: &Name, paths: &[TeamPath]) {
     if !paths.is_empty() {
@@ -176,8 +177,9 @@ impl Render for crate::ops::push::Report {
         page.table(&[], self.branches.iter().map(row));
         for teammate in self.teammates.iter().filter(|teammate| teammate.closed) {
             let name = &teammate.identity.name;
-            page.line(format!(
-                "{name}'s pull request was closed. To offer its work again: teamtree push {name}"
+            page.line(Hint::run(
+                format!("{name}'s pull request was closed. To offer its work again"),
+                command!["teamtree", "push", name],
             ));
         }
         for warning in &self.warnings {
@@ -231,7 +233,8 @@ fn cleanup_row(teammate: &cleanup::Entry, is_dry_run: bool) -> Vec<Cell> {
         Action::Merge | Action::Remove => String::new(),
         Action::Keep => teammate.reason.clone().unwrap_or_default(),
         Action::Rescue => {
-            let how = format!("To bring it back: teamtree restore {name}");
+            let how =
+                Hint::run("To bring it back", command!["teamtree", "restore", name]).to_string();
             match &teammate.diffstat {
                 Some(stat) => {
                     let files = text::count(stat.files, "file");

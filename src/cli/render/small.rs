@@ -7,7 +7,7 @@ use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell, 
 use crate::ops::claim::Transfer;
 use crate::ops::{check, claim, gc, log, owner, sync};
 use crate::store::log::{Event, Kind};
-use crate::text;
+use crate::{command, text};
 
 impl Render for owner::Report {
     fn render(&self, page: &mut Page) {
@@ -164,7 +164,9 @@ fn event_row(event: &Event) -> Vec<Cell> {
 
 fn rescue_row(rescue: &log::RescueEntry) -> Vec<Cell> {
     let how_to_restore = if rescue.restorable {
-        format!("teamtree restore {}", rescue.id)
+        command!["teamtree", "restore", rescue.id.to_string()]
+            .in_scope()
+            .to_string()
     } else {
         format!("{}, files only", rescue.id)
     };

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::agents::{show_details, state_cell, usage};
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, bytes, cell};
 use crate::error::Error;
+use crate::hint::Hint;
 use crate::integrate::PushState;
 use crate::integrate::decision::Action;
 use crate::names::Name;
@@ -16,7 +17,7 @@ use crate::ops::status::PullRequestProgress;
 use crate::ops::status::{Condition, Entry, Forecast, Report, SharedFile};
 use crate::ownership::Mode;
 use crate::store::{CheckState, ReviewState};
-use crate::text;
+use crate::{command, text};
 
 const HEADER: [&str; 5] = ["TEAMMATE", "STATE", "AHEAD", "BEHIND", "LANDING"];
 /// The words about landing are cut off after this many characters.
@@ -371,16 +372,18 @@ impl Render for Report {
             page.line(format!("  and {more} more"));
         }
         if self.old_rescue_bytes >= WORTH_A_GC {
-            page.line(format!(
-                "\nOld rescues take {}. To free that: teamtree gc",
-                bytes(self.old_rescue_bytes)
+            let size = bytes(self.old_rescue_bytes);
+            page.line(Hint::run(
+                format!("\nOld rescues take {size}. To free that"),
+                command!["teamtree", "gc"],
             ));
         }
         if self.spares.count > 0 {
-            page.line(format!(
-                "\n{}, {}. To drop them: teamtree gc",
-                text::count(self.spares.count, "spare"),
-                bytes(self.spares.bytes)
+            let spares = text::count(self.spares.count, "spare");
+            let size = bytes(self.spares.bytes);
+            page.line(Hint::run(
+                format!("\n{spares}, {size}. To drop them"),
+                command!["teamtree", "gc"],
             ));
         }
     }

@@ -2,11 +2,12 @@
 
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, Render, WARN, cell, tense};
 use crate::carry::{INCLUDE_FILE, NotCarried, Note, NoteKind};
+use crate::hint::Hint;
 use crate::ops::up::{Allocation, Change, LeftBehind, Report};
 use crate::ops::{doctor, init};
 use crate::ownership::Mode;
 use crate::place::TeamPath;
-use crate::text;
+use crate::{command, text};
 
 /// How many claims or patterns are spelled out before they are only counted.
 const PATTERNS_SHOWN: usize = 3;
@@ -178,7 +179,10 @@ impl Render for init::Report {
         for hint in &self.hints {
             page.wrapped(WARN, "hint: ", hint);
         }
-        page.line("Look it over and commit it, and then: teamtree up");
+        page.line(Hint::run(
+            "Look it over and commit it, and then",
+            command!["teamtree", "up"],
+        ));
     }
 }
 

@@ -156,6 +156,7 @@ impl CleanupDecision {
         }
         let mut unpushed = Error::from(RemoteProblem::Unpushed {
             name: &teammate.name,
+            team: &teammate.team,
         });
         if !blockers.is_empty() {
             let hints = blockers.iter().flat_map(Error::problems);

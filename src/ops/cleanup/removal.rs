@@ -180,6 +180,9 @@ impl Removal<'_> {
         if self.request.finish != Finish::Merge {
             error = with_commit_hint(error, self.request.merge.with_commit.as_ref());
         }
+        if !self.request.names.is_empty() {
+            error = error.narrowed_to(std::slice::from_ref(teammate_status.name()));
+        }
         self.errors.push(error.in_repository(repository));
     }
 

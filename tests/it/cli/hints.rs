@@ -167,6 +167,65 @@ fn a_hint_that_repeats_the_command_works_through_the_shells_function() {
 }
 
 #[test]
+fn a_hint_acts_in_the_repository_that_the_command_has_named() {
+    let repo = Sandbox::with_w().after(
+        "put $T/w/a/f mine; git clone -q . $S/second; cd $S/second
+        teamtree up w=a/; put $S/second.teamtree/w/a/f theirs",
+    );
+    let remove = "teamtree -C $S/second remove w";
+
+    let hint = repo.fails(remove, 5).hint("all the same");
+    let removed = repo.sh(&hint);
+
+    repo.assert_prints("cat $T/w/a/f; test ! -e $S/second.teamtree/w", "mine");
+    let (_, restore) = removed.split_once("To bring it back: ").unwrap();
+    repo.sh(restore.lines().next().unwrap());
+    repo.assert_prints("cat $S/second.teamtree/w/a/f", "theirs");
+    let error = &repo.json("-C ../second remove w")["error"];
+    assert_eq!(
+        error["remedies"][0]["commands"],
+        json!([["teamtree", "-C", "../second", "remove", "w", "--force"]])
+    );
+}
+
+#[test]
+fn a_hint_works_after_the_folder_that_the_command_has_named_is_gone() {
+    let repo = Sandbox::with_w().after("put $T/w/a/f mine");
+
+    let removed = repo.sh("teamtree -C $T/w remove --force 2>&1");
+
+    assert!(!removed.contains("This folder is gone"), "{removed}");
+    let (_, restore) = removed.split_once("To bring it back: ").unwrap();
+    repo.sh(restore.lines().next().unwrap());
+    repo.assert_prints("cat $T/w/a/f", "mine");
+}
+
+#[test]
+fn a_hint_pushes_only_what_the_command_was_about() {
+    let team = "teamtree up w=a/ x=b/ --into origin/main; work w a/f 1; work x b/f 2
+        teamtree up --team other y=c/ --into origin/main; work y c/f 3";
+    let draft = "teamtree up z=d/ --into origin/main; put $T/z/d/f 4";
+    for (cause, command, status, pushed) in [
+        (":", "land w", 5, "main teamtree/w"),
+        (":", "merge w", 2, "main teamtree/w"),
+        (":", "cleanup", 5, "main teamtree/w teamtree/x"),
+        (":", "cleanup --team other", 5, "main teamtree/y"),
+        (":", "merge --team other", 2, "main teamtree/y"),
+        (draft, "push --together both", 5, "both main"),
+        (draft, "push z --dry-run", 5, "main"),
+    ] {
+        let repo = Sandbox::new().with_origin().after(team).after(cause);
+
+        let refusal = repo.fails(&format!("teamtree {command}"), status);
+        let words = if cause == ":" { "review" } else { "To commit" };
+        repo.sh(&refusal.hint(words));
+
+        let branches = "git -C $S/origin.git branch --format='%(refname:short)' | xargs";
+        assert_eq!(repo.sh(branches), pushed, "{command}");
+    }
+}
+
+#[test]
 fn each_hint_gets_past_its_refusal() {
     for (kind, cause, command, hint) in REFUSALS {
         let repo = team().after(cause);

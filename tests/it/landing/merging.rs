@@ -101,7 +101,7 @@ fn uncommitted_attributes_change_no_result() {
     for folder in [".", "a", "$T/w"] {
         let refusal = repo.fails(&format!("teamtree -C {folder} merge"), 4);
 
-        refusal.says("teamtree sync x --with w");
+        refusal.says("sync x --with w");
     }
 }
 

@@ -32,6 +32,7 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(RemoteProblem::TargetIsRemote {
         target: &Branch::remote("origin/main"),
         is_new: true,
+        team: &None,
     });
     examples.add(RemoteProblem::TargetIsLocal {
         name: api(),
@@ -75,7 +76,10 @@ fn each_reads_as_in_its_snapshot() {
         key: "remote.pushdefault",
     });
     examples.add(RemoteProblem::NoUserForBranch);
-    examples.add(RemoteProblem::Unpushed { name: api() });
+    examples.add(RemoteProblem::Unpushed {
+        name: api(),
+        team: &None,
+    });
     examples.add(RemoteProblem::OnPushFailed {
         again: command!["teamtree", "push", "api"],
         branch: &api().branch(),

@@ -8,6 +8,8 @@
 //! become a second argument or a second command. An argument that depends on the repository keeps its
 //! type until then too. In a team with several, `src/lib.rs` is printed as `kit/src/lib.rs`.
 
+mod typed;
+
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -15,6 +17,8 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::typed::{Scope, set_lead_folder, set_scope};
+use crate::names::{Label, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::place::RepoPlace;
 use crate::text;
@@ -55,9 +59,22 @@ impl Hint {
         }
     }
 
-    /// Returns the commands as one line for a shell.
+    /// Returns the commands as one line for the user's shell.
     pub fn shell_line(&self) -> String {
-        text::join(&self.commands, " && ")
+        text::join(self.commands.iter().map(Command::in_scope), " && ")
+    }
+
+    /// Words the hint without the user's `-C` and `--team`, for an agent or a log.
+    pub fn without_scope(&self) -> String {
+        self.text_with(&text::join(&self.commands, " && "))
+    }
+
+    fn text_with(&self, shell_line: &str) -> String {
+        if self.commands.is_empty() {
+            self.text.clone()
+        } else {
+            format!("{}: {shell_line}", self.text)
+        }
     }
 }
 
@@ -78,18 +95,18 @@ impl From<&str> for Hint {
 
 impl Display for Hint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.text)?;
-        if self.commands.is_empty() {
-            return Ok(());
-        }
-        write!(formatter, ": {}", self.shell_line())
+        formatter.write_str(&self.text_with(&self.shell_line()))
     }
 }
 
 /// A program and its arguments. An argument that is not UTF-8 is an array of bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Vec<DiskPath>", into = "Vec<DiskPath>")]
-pub struct Command(Vec<Word>);
+pub struct Command {
+    words: Vec<Word>,
+    /// Whether it has the user's `-C` and `--team` already.
+    has_scope: bool,
+}
 
 /// A part of a command.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +125,8 @@ enum Word {
     RepoOption,
     /// The `-C` option, which runs git in the lead's checkout of the repository.
     CheckoutOption,
+    /// Stands for all teammates of a team, until [`Command::narrow_to`] names some.
+    WholeTeam(Label),
 }
 
 impl Word {
@@ -126,6 +145,8 @@ impl Word {
             Word::RepoOption | Word::CheckoutOption if !place.is_listed() => Vec::new(),
             Word::RepoOption => vec![format!("--repo={}", place.name()).into()],
             Word::CheckoutOption => vec!["-C".into(), place.checkout.clone().into()],
+            Word::WholeTeam(None) => Vec::new(),
+            Word::WholeTeam(Some(team)) => vec!["--team".into(), team.as_str().into()],
         }
     }
 }
@@ -136,20 +157,69 @@ impl Command {
         Command::default().arg("git").with(Word::CheckoutOption)
     }
 
+    /// Starts a command that is to repeat the user's words, and so has their `-C` and `--team`.
+    fn repeat() -> Command {
+        Command {
+            has_scope: true,
+            ..Command::default().arg("teamtree")
+        }
+    }
+
+    /// Repeats the running command with an option that all commands take.
+    pub fn typed_with_global(option: &str) -> Command {
+        Command::repeat().arg(option).args(typed::arguments())
+    }
+
+    /// Repeats the running command with one more of its own options.
+    pub fn typed_with(option: &str) -> Command {
+        let mut typed = typed::arguments();
+        let end_of_options = typed.iter().position(|word| word == "--");
+        typed.insert(end_of_options.unwrap_or(typed.len()), option.into());
+        Command::repeat().args(typed)
+    }
+
+    /// Adds the user's `-C` and `--team`, so that it acts where the running command has.
+    pub fn in_scope(&self) -> Command {
+        let words: Vec<OsString> = self.words().collect();
+        let Some((program, arguments)) = words.split_first().filter(|_| !self.has_scope) else {
+            return self.clone();
+        };
+        let mut scoped = Command::default().arg(program);
+        let has_folder = arguments.first().is_some_and(|word| word == "-C");
+        if (program == "teamtree" || program == "git")
+            && !has_folder
+            && let Some(directory) = typed::directory()
+        {
+            scoped = scoped.arg("-C").arg(directory);
+        }
+        let has_team = arguments.iter().any(|word| word == "--team");
+        if program == "teamtree"
+            && !has_team
+            && let Some(team) = typed::team()
+        {
+            scoped = scoped.arg("--team").arg(team);
+        }
+        scoped.has_scope = true;
+        scoped.args(arguments)
+    }
+
     /// Lists the words as they are in a team with one repository.
     pub fn words(&self) -> impl Iterator<Item = OsString> {
-        self.0
+        self.words
             .iter()
             .flat_map(|word| word.spell(&RepoPlace::default()))
     }
 
     pub fn spelled_for(&self, place: &RepoPlace) -> Command {
-        let words = self.0.iter().flat_map(|word| word.spell(place));
-        Command(words.map(Word::Plain).collect())
+        let words = self.words.iter().flat_map(|word| word.spell(place));
+        Command {
+            words: words.map(Word::Plain).collect(),
+            has_scope: self.has_scope,
+        }
     }
 
     fn with(mut self, word: Word) -> Command {
-        self.0.push(word);
+        self.words.push(word);
         self
     }
 
@@ -185,6 +255,22 @@ impl Command {
     pub fn in_this_repository(self) -> Command {
         self.with(Word::RepoOption)
     }
+
+    /// Makes it a command for all teammates of a team.
+    pub fn for_whole_team(self, team: &Label) -> Command {
+        self.with(Word::WholeTeam(team.clone()))
+    }
+
+    /// Keeps a command for the whole team to these teammates. With no names, it stays as it is.
+    pub fn narrow_to(&mut self, names: &[Name]) {
+        let is_whole_team = |word: &Word| matches!(word, Word::WholeTeam(_));
+        if let Some(position) = self.words.iter().position(is_whole_team)
+            && !names.is_empty()
+        {
+            let names = names.iter().map(|name| Word::Plain(name.to_argument()));
+            self.words.splice(position..=position, names);
+        }
+    }
 }
 
 impl From<Vec<DiskPath>> for Command {
@@ -196,6 +282,7 @@ impl From<Vec<DiskPath>> for Command {
 impl From<Command> for Vec<DiskPath> {
     fn from(command: Command) -> Vec<DiskPath> {
         command
+            .in_scope()
             .words()
             .map(|word| PathBuf::from(word).into())
             .collect()
@@ -207,18 +294,6 @@ impl Display for Command {
         let words = self.words().map(|word| text::quote_path(Path::new(&word)));
         formatter.write_str(&text::join(words, " "))
     }
-}
-
-/// Returns the arguments of the running command, for a hint that repeats it. It leaves out the
-/// hidden options that the shell's function and the live view put in front of the user's words.
-pub fn typed_arguments() -> Vec<OsString> {
-    let mut typed: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let hidden = match typed.first().and_then(|word| word.to_str()) {
-        Some("--cd-file") => 2,
-        Some("--text-and-json") => 1,
-        _ => 0,
-    };
-    typed.split_off(hidden)
 }
 
 /// Builds the [`Command`] of a hint, as in `command!["teamtree", "sync", name]`.
