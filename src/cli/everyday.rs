@@ -11,7 +11,7 @@ use super::options::{DryRun, examples, teammates};
 use super::render::{self, Page};
 use super::{Format, start, terminal, warning_if_untested};
 use crate::error::Result;
-use crate::hint::{self, Hint};
+use crate::hint::Hint;
 use crate::integrate::decision::Finish;
 use crate::names::Name;
 use crate::ops::merge::Landing;
@@ -73,9 +73,6 @@ pub(super) fn dispatch(
         _ => names,
     };
     let lead = repository.lead_folder(&state);
-    if let Ok(lead) = &lead {
-        hint::set_lead_folder(lead);
-    }
     // With `-C`, this is not the folder that the command acts in.
     let shell_folder = std::env::current_dir();
     let status = match command {

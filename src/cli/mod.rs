@@ -175,6 +175,7 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
         is_called_by_git: matches!(cli.command, Command::GuardCommit),
         on_progress: terminal::show_progress,
     };
+    let has_typed_folder = cli.directory.is_some();
     let folder = cli.directory.unwrap_or_else(|| PathBuf::from("."));
     let label: Result<Label> = match cli.team {
         Some(typed) if !typed.is_empty() => typed.parse().map(Some),
@@ -196,6 +197,13 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
                     crate::checkout::follow_renames(repository)?;
                 }
                 crate::checkout::commit_guard::follow_program(repository);
+            }
+            // A damaged state is for the command to report, or for `doctor` to mend.
+            if has_typed_folder
+                && let Ok(state) = team.first().store.read()
+                && let Ok(lead) = team.first().lead_folder(&state)
+            {
+                hint::set_lead_folder(&lead);
             }
             run_for_team(&team, command, cli.cd_file.as_deref(), format)
         }

@@ -173,16 +173,7 @@ fn describe_shared_file(file: &SharedFile) -> String {
 
 fn show_next_steps(page: &mut Page, forecast: &Forecast) {
     page.heading("Next");
-    // The first problem may have several ways out, such as to finish a merge or to call it off.
-    let remedies = forecast
-        .problems
-        .first()
-        .map(Error::remedies)
-        .unwrap_or_default();
-    let alternatives = remedies
-        .iter()
-        .filter(|hint| **hint != forecast.remedy)
-        .take(2);
+    let alternatives = forecast.alternatives.iter().take(2);
     for next in [&forecast.remedy].into_iter().chain(alternatives) {
         if next.commands.is_empty() {
             page.wrapped(PLAIN, "  ", &next.text);
@@ -344,7 +335,11 @@ fn show_section(page: &mut Page, title: &str, lines: impl Iterator<Item = String
 impl Render for Report {
     fn render(&self, page: &mut Page) {
         if self.teammates.is_empty() {
-            page.line("No teammates. For one task: teamtree new TEXT. For a team: teamtree up");
+            let new = command!["teamtree", "new", "TEXT"].in_scope();
+            let up = command!["teamtree", "up"].in_scope();
+            page.line(format!(
+                "No teammates. For one task: {new}. For a team: {up}"
+            ));
         }
         for forecast in &self.forecasts {
             self.show_team(page, forecast);

@@ -69,7 +69,7 @@ pub(super) fn of_team(
             .place
             .paths(&target_plan.route.regenerate.paths())
     };
-    let forecast = Forecast {
+    let mut forecast = Forecast {
         regenerate: targets.iter().flat_map(regenerated_in).collect(),
         failed_verifies,
         ..advise(
@@ -78,7 +78,31 @@ pub(super) fn of_team(
             advice.unwrap_or_else(|| advice_to_finish(label, is_in_review)),
         )
     };
+    if let Some(advice) = advice_to_look_elsewhere(now, label, &members) {
+        forecast.next = advice.to_string();
+        forecast.remedy = advice;
+        forecast.alternatives.clear();
+    }
     Ok((entries, forecast))
+}
+
+/// Returns the only advice for a team on which a command would not do what this report foretells. In
+/// a worktree, commands are for that worktree's team. And one repository shows only a part of a team
+/// that has several.
+fn advice_to_look_elsewhere(now: &Snapshot, label: &Label, members: &[Member]) -> Option<Hint> {
+    if now.caller().is_some_and(|caller| caller.team != *label) {
+        return Some(
+            "For this team's next step, run `teamtree status` in the lead checkout.".into(),
+        );
+    }
+    let has_more_repositories =
+        now.team.set().is_none() && members.first()?.first().set().is_some();
+    has_more_repositories.then(|| {
+        Hint::run(
+            "This team has more repositories. To see all of its work",
+            command!["teamtree", "status"].for_whole_team(label),
+        )
+    })
 }
 
 /// Plans the merge of the writers that have a local target, and the push of those that have a remote one.
@@ -230,13 +254,12 @@ fn advice_on_review(repo_status: &RepoStatus, teammate_status: &TeammateStatus) 
 
 /// Advises the `cleanup` that ends a team's work.
 fn advice_to_finish(team: &Label, is_in_review: bool) -> Hint {
-    let label = team.iter().flat_map(|team| ["--team", team.as_str()]);
     let when = if is_in_review {
         "When the pushed work is merged"
     } else {
         "When the work is done"
     };
-    Hint::run(when, command!["teamtree", "cleanup"].args(label))
+    Hint::run(when, command!["teamtree", "cleanup"].for_whole_team(team))
 }
 
 /// Picks the exit status and the next step, which is `finish` unless a problem has a hint.
@@ -249,11 +272,14 @@ fn advise(team: &Label, mut problems: Vec<Error>, finish: Hint) -> Forecast {
     let exit = problems
         .first()
         .map_or(0, |problem| problem.code().exit_status());
+    let mut alternatives = problems.first().map(Error::remedies).unwrap_or_default();
+    alternatives.retain(|hint| *hint != remedy);
     Forecast {
         team: team.clone(),
         exit,
         next: remedy.to_string(),
         remedy,
+        alternatives,
         problems,
         regenerate: Vec::new(),
         failed_verifies: Vec::new(),

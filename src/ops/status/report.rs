@@ -199,6 +199,9 @@ pub struct Forecast {
     pub next: String,
     /// The same, with its commands as lists of arguments.
     pub remedy: Hint,
+    /// The other ways out of the first problem, such as to call off a merge and not to finish it.
+    #[serde(skip)]
+    pub alternatives: Vec<Hint>,
 }
 
 /// A teammate in another clone.

@@ -190,14 +190,47 @@ fn a_hint_acts_in_the_repository_that_the_command_has_named() {
 
 #[test]
 fn a_hint_works_after_the_folder_that_the_command_has_named_is_gone() {
-    let repo = Sandbox::with_w().after("put $T/w/a/f mine");
+    for command in ["remove --force", "cleanup --discard w"] {
+        let repo = Sandbox::with_w().after("put $T/w/a/f mine");
 
-    let removed = repo.sh("teamtree -C $T/w remove --force 2>&1");
+        let removed = repo.sh(&format!("teamtree -C $T/w {command} 2>&1"));
 
-    assert!(!removed.contains("This folder is gone"), "{removed}");
-    let (_, restore) = removed.split_once("To bring it back: ").unwrap();
-    repo.sh(restore.lines().next().unwrap());
-    repo.assert_prints("cat $T/w/a/f", "mine");
+        assert!(!removed.contains("This folder is gone"), "{removed}");
+        let (_, restore) = removed.split_once("To bring it back: ").unwrap();
+        repo.sh(restore.lines().next().unwrap());
+        repo.assert_prints("cat $T/w/a/f", "mine");
+    }
+}
+
+#[test]
+fn status_in_a_worktree_advises_no_command_for_another_team() {
+    let repo = Sandbox::with_w().after("teamtree up --team other x=b/; put $T/w/a/f 1");
+
+    let status = repo.sh("cd $T/x; teamtree status");
+
+    let (unlabelled, other) = status.split_once("Team other").unwrap();
+    assert!(!unlabelled.contains("    teamtree "), "{status}");
+    assert!(other.contains("teamtree cleanup --team other"), "{status}");
+}
+
+#[test]
+fn status_advises_no_cleanup_of_repositories_that_it_does_not_show() {
+    let repo = Sandbox::new().after(
+        "mkdir $S/shop; git clone -q . $S/shop/x; git clone -q . $S/shop/y
+        teamtree -C $S/shop up --repos x,y api; teamtree -C $S/shop/x up solo=b/",
+    );
+
+    let status = repo.sh("cd $S/shop/x; teamtree status");
+
+    assert!(status.contains("teamtree status --team shop"), "{status}");
+    assert!(!status.contains("cleanup --team shop"), "{status}");
+}
+
+#[test]
+fn an_empty_status_advises_commands_for_the_same_repository_and_team() {
+    let status = Sandbox::new().sh("teamtree -C a --team two status");
+
+    assert!(status.contains("teamtree -C a --team two up"), "{status}");
 }
 
 #[test]
