@@ -1,6 +1,7 @@
 //! Holds every call that depends on the operating system: files, processes and signals.
 
 pub mod access;
+mod allocator;
 pub mod child;
 pub mod clone;
 pub mod dates;
