@@ -237,7 +237,7 @@ impl<'a> UndoPlan<'a> {
             let tip = tip.ok_or(UndoProblem::TargetDeleted {
                 target: &moved.branch,
                 last_tip: moved.to.short(),
-                team: self.operation.team.as_ref(),
+                team: &self.operation.team,
             })?;
             if let IfMoved::Refuse = if_moved {
                 return Err(self.overtaken(moved));
@@ -260,7 +260,7 @@ impl<'a> UndoPlan<'a> {
                 .iter()
                 .map(|rescue| &rescue.teammate.name)
                 .collect(),
-            team: self.operation.team.as_ref(),
+            team: &self.operation.team,
         })
     }
 

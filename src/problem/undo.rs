@@ -5,7 +5,7 @@ use macro_rules_attribute::macro_rules_derive;
 use super::merge::{conflict, sync_assuming};
 use crate::error::{Code, Error};
 use crate::hint::{Command, Hint};
-use crate::names::{Branch, Name};
+use crate::names::{Branch, Label, Name};
 use crate::paths::RepoPath;
 use crate::{command, text};
 
@@ -19,12 +19,12 @@ pub enum UndoProblem<'a> {
         target: &'a Branch,
         range: String,
         removed: Vec<&'a Name>,
-        team: Option<&'a Name>,
+        team: &'a Label,
     },
     TargetDeleted {
         target: &'a Branch,
         last_tip: String,
-        team: Option<&'a Name>,
+        team: &'a Label,
     },
     RevertConflicts {
         target: &'a Branch,
@@ -78,36 +78,34 @@ impl UndoProblem<'_> {
     }
 }
 
-fn target_deleted(target: &Branch, last_tip: &str, team: Option<&Name>) -> Error {
-    let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
+fn target_deleted(target: &Branch, last_tip: &str, team: &Label) -> Error {
     let make_again = Command::git_in_lead().args(["branch", target.as_str(), last_tip]);
     let message = format!("{target} has been deleted since the merge, so it is not moved back");
     Error::new(Code::InTheWay, message).hint(
         Hint::run("To make it again, and then undo the merge", make_again)
-            .then(command!["teamtree", "undo"].args(team)),
+            .then(command!["teamtree", "undo"].for_whole_team(team)),
     )
 }
 
-fn moved_since_merge(
-    target: &Branch,
-    range: String,
-    removed: &[&Name],
-    team: Option<&Name>,
-) -> Error {
-    let team = team.iter().flat_map(|team| ["--team", team.as_str()]);
+fn moved_since_merge(target: &Branch, range: String, removed: &[&Name], team: &Label) -> Error {
     let restore = |name: &&Name| {
         Hint::run(
             "To bring back just this teammate",
             command!["teamtree", "restore", name],
         )
     };
+    let purpose = if removed.is_empty() {
+        "To revert the merge with a new commit"
+    } else {
+        "To revert the merge with a new commit, and bring the teammates back"
+    };
     Error::new(
         Code::InTheWay,
         format!("{target} has moved since the merge, so it is not moved back"),
     )
     .suggest(
-        "To revert the merge with a new commit, and bring the teammates back",
-        command!["teamtree", "undo", "--revert"].args(team),
+        purpose,
+        command!["teamtree", "undo", "--revert"].for_whole_team(team),
     )
     .suggest(
         "To see what the merge brought",

@@ -371,10 +371,7 @@ pub fn after_session(page: &mut Page, report: &cleanup::Report) {
     else {
         return;
     };
-    let mut cleanup = command!["teamtree", "cleanup"];
-    if let Some(team) = &kept.identity.team {
-        cleanup = cleanup.arg("--team").arg(team);
-    }
+    let cleanup = command!["teamtree", "cleanup"].for_whole_team(&kept.identity.team);
     let purpose = match kept.identity.mode {
         Mode::Write => "To land their work and remove them",
         Mode::ReadOnly => "To rescue their work and remove them",

@@ -69,20 +69,26 @@ pub(super) fn of_team(
             .place
             .paths(&target_plan.route.regenerate.paths())
     };
-    let mut forecast = Forecast {
+    problems.sort_by_key(|problem| problem.code().exit_status());
+    let (remedy, alternatives) = match advice_to_look_elsewhere(now, label, &members) {
+        Some(only_advice) => (only_advice, Vec::new()),
+        None => {
+            let finish = advice.unwrap_or_else(|| advice_to_finish(label, is_in_review));
+            next_steps(&problems, finish)
+        }
+    };
+    let forecast = Forecast {
+        team: label.clone(),
+        exit: problems
+            .first()
+            .map_or(0, |problem| problem.code().exit_status()),
+        next: remedy.to_string(),
+        remedy,
+        alternatives,
+        problems,
         regenerate: targets.iter().flat_map(regenerated_in).collect(),
         failed_verifies,
-        ..advise(
-            label,
-            problems,
-            advice.unwrap_or_else(|| advice_to_finish(label, is_in_review)),
-        )
     };
-    if let Some(advice) = advice_to_look_elsewhere(now, label, &members) {
-        forecast.next = advice.to_string();
-        forecast.remedy = advice;
-        forecast.alternatives.clear();
-    }
     Ok((entries, forecast))
 }
 
@@ -262,26 +268,14 @@ fn advice_to_finish(team: &Label, is_in_review: bool) -> Hint {
     Hint::run(when, command!["teamtree", "cleanup"].for_whole_team(team))
 }
 
-/// Picks the exit status and the next step, which is `finish` unless a problem has a hint.
-fn advise(team: &Label, mut problems: Vec<Error>, finish: Hint) -> Forecast {
-    problems.sort_by_key(|problem| problem.code().exit_status());
+/// Picks the next step, which is `finish` unless a problem has a hint, and the other ways past the
+/// first problem.
+fn next_steps(problems: &[Error], finish: Hint) -> (Hint, Vec<Hint>) {
     let remedy = problems
         .iter()
         .find_map(|problem| problem.remedies().into_iter().next())
         .unwrap_or(finish);
-    let exit = problems
-        .first()
-        .map_or(0, |problem| problem.code().exit_status());
     let mut alternatives = problems.first().map(Error::remedies).unwrap_or_default();
     alternatives.retain(|hint| *hint != remedy);
-    Forecast {
-        team: team.clone(),
-        exit,
-        next: remedy.to_string(),
-        remedy,
-        alternatives,
-        problems,
-        regenerate: Vec::new(),
-        failed_verifies: Vec::new(),
-    }
+    (remedy, alternatives)
 }

@@ -16,12 +16,12 @@ fn each_reads_as_in_its_snapshot() {
         target: target(),
         range: "0123456789..abcdef0123".into(),
         removed: vec![api()],
-        team: None,
+        team: &None,
     });
     examples.add(UndoProblem::TargetDeleted {
         target: target(),
         last_tip: "0123456789".into(),
-        team: None,
+        team: &None,
     });
     examples.add(UndoProblem::RevertConflicts {
         target: target(),
