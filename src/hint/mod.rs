@@ -104,8 +104,18 @@ impl Display for Hint {
 #[serde(from = "Vec<DiskPath>", into = "Vec<DiskPath>")]
 pub struct Command {
     words: Vec<Word>,
-    /// Whether it has the user's `-C` and `--team` already.
-    has_scope: bool,
+    scoping: Scoping,
+}
+
+/// How a command gets the user's `-C` and `--team` when it is shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Scoping {
+    #[default]
+    AsTyped,
+    /// A `-C` names the lead's folder, even if the user's has named a teammate's worktree.
+    ForLead,
+    /// Its words have them already.
+    Included,
 }
 
 /// A part of a command.
@@ -154,13 +164,14 @@ impl Word {
 impl Command {
     /// Starts a git command for the lead's checkout of the repository that the hint is about.
     pub fn git_in_lead() -> Command {
-        Command::default().arg("git").with(Word::CheckoutOption)
+        let git = Command::default().arg("git");
+        git.with(Word::CheckoutOption).for_lead()
     }
 
     /// Starts a command that is to repeat the user's words, and so has their `-C` and `--team`.
     fn repeat() -> Command {
         Command {
-            has_scope: true,
+            scoping: Scoping::Included,
             ..Command::default().arg("teamtree")
         }
     }
@@ -180,15 +191,20 @@ impl Command {
 
     /// Adds the user's `-C` and `--team`, so that it acts where the running command has.
     pub fn in_scope(&self) -> Command {
+        let directory = match self.scoping {
+            Scoping::AsTyped => typed::directory(),
+            Scoping::ForLead => typed::directory_for_lead(),
+            Scoping::Included => return self.clone(),
+        };
         let words: Vec<OsString> = self.words().collect();
-        let Some((program, arguments)) = words.split_first().filter(|_| !self.has_scope) else {
+        let Some((program, arguments)) = words.split_first() else {
             return self.clone();
         };
         let mut scoped = Command::default().arg(program);
         let has_folder = arguments.first().is_some_and(|word| word == "-C");
         if (program == "teamtree" || program == "git")
             && !has_folder
-            && let Some(directory) = typed::directory()
+            && let Some(directory) = directory
         {
             scoped = scoped.arg("-C").arg(directory);
         }
@@ -199,7 +215,7 @@ impl Command {
         {
             scoped = scoped.arg("--team").arg(team);
         }
-        scoped.has_scope = true;
+        scoped.scoping = Scoping::Included;
         scoped.args(arguments)
     }
 
@@ -214,7 +230,7 @@ impl Command {
         let words = self.words.iter().flat_map(|word| word.spell(place));
         Command {
             words: words.map(Word::Plain).collect(),
-            has_scope: self.has_scope,
+            scoping: self.scoping,
         }
     }
 
@@ -254,6 +270,14 @@ impl Command {
     /// Keeps a `teamtree run` or `teamtree sync` to the repository that the hint is about.
     pub fn in_this_repository(self) -> Command {
         self.with(Word::RepoOption)
+    }
+
+    /// Makes it a command that the lead runs, outside the teammates' worktrees.
+    pub fn for_lead(self) -> Command {
+        Command {
+            scoping: Scoping::ForLead,
+            ..self
+        }
     }
 
     /// Makes it a command for all teammates of a team.

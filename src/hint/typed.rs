@@ -24,7 +24,8 @@ pub fn set_scope(scope: Scope) {
     let _ = SCOPE.set(scope);
 }
 
-/// Names the folder for hints to use if the command removes the worktree that `-C` has named.
+/// Names the folder that stands in for a `-C` which has named a worktree: in hints for the lead, and
+/// in all hints once that worktree is removed.
 pub fn set_lead_folder(folder: &Path) {
     let _ = LEAD_FOLDER.set(folder.to_owned());
 }
@@ -35,6 +36,11 @@ pub(super) fn directory() -> Option<&'static Path> {
         Some(lead) if !typed.exists() => Some(lead),
         _ => Some(typed),
     }
+}
+
+pub(super) fn directory_for_lead() -> Option<&'static Path> {
+    let typed = SCOPE.get()?.directory.as_ref()?;
+    Some(LEAD_FOLDER.get().unwrap_or(typed))
 }
 
 pub(super) fn team() -> Option<&'static str> {

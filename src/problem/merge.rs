@@ -203,7 +203,7 @@ impl MergeProblem<'_> {
             .suggest("To leave them out", sync_assuming(names, "landed"))
             .suggest(
                 format!("To make them the work of {}, the lead runs", names[0]),
-                sync_assuming(&names[..1], "new"),
+                sync_assuming(&names[..1], "new").for_lead(),
             )
             .hints(can_pull.then(|| pull(target))),
             MergeProblem::AwaitsPull {

@@ -35,6 +35,7 @@ pub enum RemoteProblem<'a> {
         team: &'a Label,
     },
     TargetIsLocal {
+        team: &'a Label,
         name: &'a Name,
         example: String,
     },
@@ -161,12 +162,16 @@ impl RemoteProblem<'_> {
                 ))
                 .hint(Hint { text, commands })
             }
-            RemoteProblem::TargetIsLocal { name, example } => Error::usage(format!(
+            RemoteProblem::TargetIsLocal {
+                team,
+                name,
+                example,
+            } => Error::usage(format!(
                 "{name}'s work lands on a local branch, so there is nothing to push"
             ))
             .suggest(
                 "To ship by pull request, name a remote's branch",
-                command!["teamtree", "up", "--into", example],
+                command!["teamtree", "up", "--into", example].for_whole_team(team),
             ),
             RemoteProblem::WouldPushToTarget { branch } => Error::usage(format!(
                 "{branch} is the target, and teamtree never pushes to that"

@@ -22,7 +22,9 @@ pub enum StartProblem<'a> {
     NoTeamFile {
         file: &'a Path,
     },
-    NoTeammateNamed,
+    NoTeammateNamed {
+        has_team_file: bool,
+    },
     TooManyTeammates {
         total: usize,
     },
@@ -161,12 +163,19 @@ impl StartProblem<'_> {
             StartProblem::NoTeamFile { file } => {
                 Error::usage(format!("there is no team file {}", text::path(file)))
             }
-            StartProblem::NoTeammateNamed => {
+            StartProblem::NoTeammateNamed { has_team_file } => {
                 let up = command!["teamtree", "up", "backend=backend/", "frontend=frontend/"];
-                let init = command!["teamtree", "init"];
+                let lasting_way = if has_team_file {
+                    Hint::from(
+                        "To keep them in the team file, add a [teammates.NAME] table for each.",
+                    )
+                } else {
+                    let init = command!["teamtree", "init"];
+                    Hint::run("To write a team file that fits this repository", init)
+                };
                 Error::usage("no teammate is named, on the command line or in a team file")
                     .suggest("To name some", up)
-                    .suggest("To write a team file that fits this repository", init)
+                    .hint(lasting_way)
             }
             StartProblem::TooManyTeammates { total } => {
                 let limit = limits::TEAMMATES;

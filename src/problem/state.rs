@@ -66,7 +66,7 @@ pub enum StateProblem<'a> {
 }
 
 pub fn doctor_fix() -> Command {
-    command!["teamtree", "doctor", "--fix"]
+    command!["teamtree", "doctor", "--fix"].for_lead()
 }
 
 impl StateProblem<'_> {

@@ -121,8 +121,13 @@ fn target_on_remote(repository: &Repository, teammate: &Teammate) -> Result<Remo
         Some(upstream) => upstream.tracking().to_string(),
         None => "origin/main".into(),
     };
-    let name = &teammate.name;
-    Err(RemoteProblem::TargetIsLocal { name, example }.into())
+    let (team, name) = (&teammate.team, &teammate.name);
+    Err(RemoteProblem::TargetIsLocal {
+        team,
+        name,
+        example,
+    }
+    .into())
 }
 
 /// Finds a name for the remote branch that is not taken by other work, or by an earlier pull

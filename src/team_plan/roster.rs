@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::limits;
 use crate::names::Name;
 use crate::ownership::{Holder, Mode, Origin, Pattern};
-use crate::paths::RepoPath;
+use crate::paths::{RepoPath, TEAM_FILE};
 use crate::patterns::Reader;
 use crate::problem::StartProblem;
 use crate::store::{State, TeamSettings, Teammate};
@@ -39,7 +39,8 @@ pub fn roster(
         roster.extend(existing.map(|teammate| (teammate.name.clone(), Vec::new())));
     }
     if roster.is_empty() {
-        return Err(StartProblem::NoTeammateNamed.into());
+        let has_team_file = team_settings.lead.join(TEAM_FILE).exists();
+        return Err(StartProblem::NoTeammateNamed { has_team_file }.into());
     }
     let others = state
         .teammates()

@@ -24,6 +24,17 @@ fn an_inherited_git_dir_does_not_reach_the_command() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_command_may_use_huge_pages_as_its_caller_may() {
+    let repo = Sandbox::with_w();
+    let setting = "sed -n /THP_enabled/p /proc/self/status";
+
+    let inside = repo.sh(&format!("teamtree run w -- {setting}"));
+
+    assert_eq!(inside, repo.sh(setting));
+}
+
+#[test]
 fn all_runs_one_each_with_names_in_front() {
     let repo = Sandbox::new()
         .after("teamtree up p q; teamtree up r --team other")

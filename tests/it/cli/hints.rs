@@ -203,6 +203,39 @@ fn a_hint_works_after_the_folder_that_the_command_has_named_is_gone() {
 }
 
 #[test]
+fn a_hint_for_the_lead_works_though_the_command_has_named_a_worktree() {
+    let repo = team().after("sneak w b/f 1; teamtree up r --mode read-only");
+
+    repo.sh(&repo.fails("teamtree -C $T/w check", 3).hint("hand it over"));
+    repo.sh(&repo
+        .fails("teamtree -C $T/r claim r free", 3)
+        .hint("let it write"));
+
+    repo.sh("teamtree -C $T/w check; teamtree -C $T/r claim r free");
+}
+
+#[test]
+fn the_hint_to_ship_by_pull_request_retargets_only_the_teammate_that_was_named() {
+    let repo = Sandbox::new()
+        .with_origin()
+        .after("teamtree up w=a/ x=b/; work w a/f 1; work x b/f 2");
+
+    repo.sh(&repo.fails("teamtree push w", 2).hint("by pull request"));
+
+    repo.sh("teamtree push w; teamtree merge x");
+    repo.assert_prints("cat a/f b/f", "a\n2");
+}
+
+#[test]
+fn up_does_not_advise_init_where_a_team_file_exists() {
+    let repo = Sandbox::new().team_file("shared = 'log'");
+
+    let refusal = repo.fails("teamtree up", 2).says("[teammates.NAME]");
+
+    assert!(!refusal.stderr.contains("init"), "{}", refusal.stderr);
+}
+
+#[test]
 fn status_in_a_worktree_advises_no_command_for_another_team() {
     let repo = Sandbox::with_w().after("teamtree up --team other x=b/; put $T/w/a/f 1");
 

@@ -35,6 +35,7 @@ fn each_reads_as_in_its_snapshot() {
         team: &None,
     });
     examples.add(RemoteProblem::TargetIsLocal {
+        team: &None,
         name: api(),
         example: "origin/main".into(),
     });

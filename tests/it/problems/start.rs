@@ -14,7 +14,9 @@ fn each_reads_as_in_its_snapshot() {
     examples.add(StartProblem::NoTeamFile {
         file: Path::new("/src/shop/teamtree.toml"),
     });
-    examples.add(StartProblem::NoTeammateNamed);
+    examples.add(StartProblem::NoTeammateNamed {
+        has_team_file: false,
+    });
     examples.add(StartProblem::TooManyTeammates { total: 300 });
     examples.add(StartProblem::NoCommits);
     examples.add(StartProblem::BranchInWorktree {
