@@ -118,20 +118,24 @@ impl Location {
     ///
     /// Git takes those two only from the repository's own config and from the worktree's.
     fn is_plainly_linked(&self) -> bool {
-        let is_harmless = |line: &[u8]| {
-            let line = line.trim().to_ascii_lowercase();
-            line == b"bare = false"
-                || line == b"worktreeconfig = true"
-                || !(line.contains_str("bare") || line.contains_str("worktree"))
-        };
         let sets_neither = |file: PathBuf| {
-            disk::read(&file).is_ok_and(|text| text.unwrap_or_default().lines().all(is_harmless))
+            disk::read(&file)
+                .is_ok_and(|text| !text.unwrap_or_default().lines().any(may_aim_git_elsewhere))
         };
         self.git_dir != self.common
             && Location::at(&self.top).as_ref() == Some(self)
             && sets_neither(self.common.join("config"))
             && sets_neither(self.git_dir.join("config.worktree"))
     }
+}
+
+/// Tells whether a line of git's config could set `core.worktree`, or turn `core.bare` on.
+///
+/// A key is a word of letters, digits and dashes, so the branch `worktree-fix` is none of the two.
+fn may_aim_git_elsewhere(line: &[u8]) -> bool {
+    let line = line.trim().to_ascii_lowercase();
+    let mut words = line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'-');
+    line != b"bare = false" && words.any(|word| word == b"bare" || word == b"worktree")
 }
 
 /// Reads a file that holds one path, absolute or relative to the file's folder.
@@ -143,4 +147,28 @@ fn read_path(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
         .or(path.strip_suffix(b"\n"))
         .unwrap_or(path);
     Some(disk::resolve(&file.parent()?.join(as_path(path))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_word_can_be_the_key_that_aims_git_elsewhere() {
+        for line in [
+            "\tworktree = /x",
+            "[core]WorkTree=/x",
+            "bare",
+            "[core] bare=1 # no",
+        ] {
+            assert!(may_aim_git_elsewhere(line.as_bytes()), "{line}");
+        }
+        for line in [
+            "\tbare = false",
+            "worktreeConfig = true",
+            "[branch \"worktree-fix\"]",
+        ] {
+            assert!(!may_aim_git_elsewhere(line.as_bytes()), "{line}");
+        }
+    }
 }
