@@ -16,7 +16,7 @@ use crate::names::Name;
 use crate::paths::DiskPath;
 use crate::problem::{CheckoutProblem, UndoProblem};
 use crate::safety::branch::{Moved, checkout_to_move, move_branch};
-use crate::store::{Landing, State, TargetMove, Teammate};
+use crate::store::{Import, Landing, State, TargetMove, Teammate};
 use crate::team::Repository;
 use crate::text;
 
@@ -134,14 +134,15 @@ impl<'a> Revert<'a> {
     ) -> Result<Oid> {
         let merger = &history.merger;
         // Work that was built on another teammate's goes on top of that again.
-        let mut onto = history.target_of(teammate)?;
+        let target = history.target_of(teammate)?;
+        let mut onto = target;
         for &(below, remade_tip) in earlier {
             if merger.holds(landing.tip, below.tip)? {
                 onto = self.join(merger, teammate, [onto, remade_tip])?;
             }
         }
         let remade_tip = self.remake_commits(merger, teammate, landing, onto)?;
-        self.move_teammate(merger, teammate, [onto, remade_tip])?;
+        self.move_teammate(merger, teammate, target, [onto, remade_tip])?;
         Ok(remade_tip)
     }
 
@@ -168,11 +169,12 @@ impl<'a> Revert<'a> {
     }
 
     /// Gives the teammate the commits from `onto` to `remade_tip`, and keeps what it has done
-    /// since.
+    /// since. They lie on `target`, whose history it imports as a `sync` would.
     fn move_teammate(
         &self,
         merger: &Merger,
         teammate: &Teammate,
+        target: Oid,
         [onto, remade_tip]: [Oid; 2],
     ) -> Result<()> {
         let repo = merger.repo;
@@ -189,7 +191,9 @@ impl<'a> Revert<'a> {
         };
         let made = repo.commits_only_in(remade_tip, &[onto])?;
         let moved = move_branch(self.repository, &change, |state| {
-            state.by_id_mut(teammate.id)?.remade.extend(made);
+            let recorded = state.by_id_mut(teammate.id)?;
+            recorded.remade.extend(made);
+            recorded.imports.push(Import { commit: target });
             Ok(())
         })?;
         if moved == Moved::Overtaken {

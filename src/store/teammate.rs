@@ -22,7 +22,7 @@ pub enum Purpose {
     Hosted,
 }
 
-/// Other people's history that `up` or `sync` put into a teammate's branch.
+/// Other people's history that `up`, `sync` or `undo` put into a teammate's branch.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Import {
     pub commit: Oid,

@@ -39,6 +39,20 @@ fn a_teammate_keeps_what_it_has_done_since_the_landing() {
 }
 
 #[test]
+fn the_leads_commits_do_not_follow_the_work_to_another_target() {
+    for strategy in ["merge", "squash", "rebase"] {
+        let repo = landed(strategy, "merge").after("git branch old $(git rev-list HEAD | tail -1)");
+        repo.sh("teamtree undo --revert");
+
+        let refusal = repo.fails("teamtree merge w --into old", 4);
+        repo.sh(&refusal.hint("leave them out"));
+
+        repo.sh("teamtree merge w");
+        repo.assert_prints("git show old:a/g; git ls-tree old notes", "1");
+    }
+}
+
+#[test]
 fn a_revert_that_conflicts_changes_nothing() {
     let repo = landed("merge", "cleanup").after("land a/f mine");
     let before = repo.fingerprint();
