@@ -38,7 +38,7 @@ use crate::ops::{self, Outcome};
 use crate::store::RepoSet;
 use crate::system::disk;
 use crate::system::processes::Callers;
-use crate::team::{Effect, Options, Team, TeamLookup};
+use crate::team::{Effect, Options, Repository, Team, TeamLookup};
 use crate::trash;
 
 pub fn main() -> ExitCode {
@@ -86,6 +86,15 @@ fn typed_scope(cli: &Cli, matches: &clap::ArgMatches) -> Scope {
             _ => None,
         },
     }
+}
+
+/// Returns the `-C` and `--team` with which the lead reaches the team of the running command.
+fn leads_scope(repository: &Repository) -> Result<Scope> {
+    let state = repository.store.read()?;
+    Ok(Scope {
+        directory: Some(repository.lead_folder(&state)?),
+        team: repository.team_label(&state),
+    })
 }
 
 /// Lists the teammates that a command names. They tell which team it is for.
@@ -199,11 +208,8 @@ fn dispatch(cli: Cli, names: &[Name], format: Format) -> Result<u8> {
                 crate::checkout::commit_guard::follow_program(repository);
             }
             // A damaged state is for the command to report, or for `doctor` to mend.
-            if has_typed_folder
-                && let Ok(state) = team.first().store.read()
-                && let Ok(lead) = team.first().lead_folder(&state)
-            {
-                hint::set_lead_folder(&lead);
+            if has_typed_folder && let Ok(scope) = leads_scope(team.first()) {
+                hint::set_leads_scope(scope);
             }
             run_for_team(&team, command, cli.cd_file.as_deref(), format)
         }

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::typed::{Scope, set_lead_folder, set_scope};
+pub use self::typed::{Scope, set_leads_scope, set_scope};
 use crate::names::{Label, Name};
 use crate::paths::{DiskPath, RepoPath};
 use crate::place::RepoPlace;
@@ -114,8 +114,19 @@ enum Scoping {
     AsTyped,
     /// A `-C` names the lead's folder, even if the user's has named a teammate's worktree.
     ForLead,
-    /// Its words have them already.
-    Included,
+    /// Its words have all that it needs.
+    Complete,
+}
+
+/// Tells whether these arguments are for a command that manages the team. A teammate's worktree is
+/// never needed for one of those, and teamtree may refuse it there.
+fn starts_with_leads_command(arguments: &[OsString]) -> bool {
+    const COMMANDS: [&str; 8] = [
+        "init", "up", "give", "cleanup", "undo", "restore", "doctor", "gc",
+    ];
+    arguments
+        .first()
+        .is_some_and(|word| COMMANDS.iter().any(|command| word == command))
 }
 
 /// A part of a command.
@@ -170,10 +181,7 @@ impl Command {
 
     /// Starts a command that is to repeat the user's words, and so has their `-C` and `--team`.
     fn repeat() -> Command {
-        Command {
-            scoping: Scoping::Included,
-            ..Command::default().arg("teamtree")
-        }
+        Command::default().arg("teamtree").without_scope()
     }
 
     /// Repeats the running command with an option that all commands take.
@@ -191,31 +199,34 @@ impl Command {
 
     /// Adds the user's `-C` and `--team`, so that it acts where the running command has.
     pub fn in_scope(&self) -> Command {
-        let directory = match self.scoping {
-            Scoping::AsTyped => typed::directory(),
-            Scoping::ForLead => typed::directory_for_lead(),
-            Scoping::Included => return self.clone(),
-        };
         let words: Vec<OsString> = self.words().collect();
         let Some((program, arguments)) = words.split_first() else {
+            return self.clone();
+        };
+        let scope = match self.scoping {
+            Scoping::Complete => return self.clone(),
+            Scoping::AsTyped if !starts_with_leads_command(arguments) => typed::scope(),
+            Scoping::AsTyped | Scoping::ForLead => typed::leads_scope(),
+        };
+        let Some(scope) = scope else {
             return self.clone();
         };
         let mut scoped = Command::default().arg(program);
         let has_folder = arguments.first().is_some_and(|word| word == "-C");
         if (program == "teamtree" || program == "git")
             && !has_folder
-            && let Some(directory) = directory
+            && let Some(directory) = &scope.directory
         {
             scoped = scoped.arg("-C").arg(directory);
         }
         let has_team = arguments.iter().any(|word| word == "--team");
         if program == "teamtree"
             && !has_team
-            && let Some(team) = typed::team()
+            && let Some(team) = &scope.team
         {
             scoped = scoped.arg("--team").arg(team);
         }
-        scoped.scoping = Scoping::Included;
+        scoped.scoping = Scoping::Complete;
         scoped.args(arguments)
     }
 
@@ -272,10 +283,18 @@ impl Command {
         self.with(Word::RepoOption)
     }
 
-    /// Makes it a command that the lead runs, outside the teammates' worktrees.
+    /// Has the lead run it, outside the teammates' worktrees. Commands that manage the team need no such mark.
     pub fn for_lead(self) -> Command {
         Command {
             scoping: Scoping::ForLead,
+            ..self
+        }
+    }
+
+    /// Keeps the user's `-C` and `--team` out of it, for a hint that says where to run it.
+    pub fn without_scope(self) -> Command {
+        Command {
+            scoping: Scoping::Complete,
             ..self
         }
     }

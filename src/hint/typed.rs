@@ -4,7 +4,7 @@
 //! current folder. So each hint that is shown has the `-C` and the `--team` of the running command.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::names::Label;
@@ -17,34 +17,29 @@ pub struct Scope {
 }
 
 static SCOPE: OnceLock<Scope> = OnceLock::new();
-static LEAD_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+static LEADS_SCOPE: OnceLock<Scope> = OnceLock::new();
 
 /// Notes the scope of the running command. Only the first call counts.
 pub fn set_scope(scope: Scope) {
     let _ = SCOPE.set(scope);
 }
 
-/// Names the folder that stands in for a `-C` which has named a worktree: in hints for the lead, and
-/// in all hints once that worktree is removed.
-pub fn set_lead_folder(folder: &Path) {
-    let _ = LEAD_FOLDER.set(folder.to_owned());
+/// Notes how the lead reaches the same team, for a `-C` that may have named a teammate's worktree.
+pub fn set_leads_scope(scope: Scope) {
+    let _ = LEADS_SCOPE.set(scope);
 }
 
-pub(super) fn directory() -> Option<&'static Path> {
-    let typed = SCOPE.get()?.directory.as_ref()?;
-    match LEAD_FOLDER.get() {
-        Some(lead) if !typed.exists() => Some(lead),
+/// Returns the scope as it was typed, or the lead's once the command has removed that folder.
+pub(super) fn scope() -> Option<&'static Scope> {
+    let typed = SCOPE.get()?;
+    match &typed.directory {
+        Some(directory) if !directory.exists() => leads_scope(),
         _ => Some(typed),
     }
 }
 
-pub(super) fn directory_for_lead() -> Option<&'static Path> {
-    let typed = SCOPE.get()?.directory.as_ref()?;
-    Some(LEAD_FOLDER.get().unwrap_or(typed))
-}
-
-pub(super) fn team() -> Option<&'static str> {
-    Some(SCOPE.get()?.team.as_ref()?.as_str())
+pub(super) fn leads_scope() -> Option<&'static Scope> {
+    LEADS_SCOPE.get().or(SCOPE.get())
 }
 
 /// Returns the arguments of the running command. It leaves out the hidden options that the shell's

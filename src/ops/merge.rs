@@ -271,8 +271,14 @@ pub(super) fn land(
     effect: Effect,
     recording: &mut Recording,
 ) -> Result<Merged> {
-    for member in now.members_with(ids) {
-        check_can_merge(&member, options)?;
+    let members = now.members_with(ids);
+    // A hint to give them a new target must name them, since a bare `up` is for the team file's teammates.
+    let retargeted = match options.into {
+        Some(_) => names_of(&members),
+        None => Vec::new(),
+    };
+    for member in &members {
+        check_can_merge(member, options).map_err(|error| error.narrowed_to(&retargeted))?;
     }
     if let Some(into) = &options.into {
         for repository in now.team.present() {

@@ -76,7 +76,9 @@ pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Re
     let (_lock, mut now) = recover::begin(team, effect)?;
     let members = select_writers(&now, &request.names)?;
     Error::all_clear(now.lost_worktrees(&members))?;
-    check_and_fetch(&now, &members, request).map_err(|error| error.narrowed_to(&request.names))?;
+    // A hint to give them a new target must name them, since a bare `up` is for the team file's teammates.
+    check_and_fetch(&now, &members, request)
+        .map_err(|error| error.narrowed_to(&names_of(&members)))?;
     let ids = ids_of(&members);
     now = team.read()?;
     if request.again {

@@ -138,7 +138,7 @@ const FINISH_FIRST: &str = "Finish that or call it off, and run this again.";
 fn discard(name: &Name) -> Hint {
     Hint::run(
         "To rescue its work and remove it, the lead runs",
-        command!["teamtree", "cleanup", "--discard", name].for_lead(),
+        command!["teamtree", "cleanup", "--discard", name],
     )
 }
 

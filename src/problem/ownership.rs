@@ -176,15 +176,12 @@ fn ask_owner(owner: &Name, path: &RepoPath) -> Hint {
 fn let_write(name: &Name) -> Hint {
     Hint::run(
         "To let it write, the lead runs",
-        command!["teamtree", "up", name, "--mode", "write"].for_lead(),
+        command!["teamtree", "up", name, "--mode", "write"],
     )
 }
 
 fn hand_over(owner: &Name, give: Command) -> Hint {
-    Hint::run(
-        format!("To hand it over, {owner} or the lead runs"),
-        give.for_lead(),
-    )
+    Hint::run(format!("To hand it over, {owner} or the lead runs"), give)
 }
 
 /// Suggests sharing files that cannot be handed over. `give` is the command that would hand them
@@ -192,7 +189,7 @@ fn hand_over(owner: &Name, give: Command) -> Hint {
 pub fn share(owner: &Name, give: Command) -> Hint {
     Hint::run(
         format!("To let both write it until this lands, {owner} or the lead runs"),
-        give.arg("--share").for_lead(),
+        give.arg("--share"),
     )
 }
 
@@ -213,9 +210,7 @@ fn may_not_write(name: &Name, paths: &[&RepoPath], denial: &Denial, owner_state:
             "a task leaves the team file to the lead".to_owned(),
             Some(Hint::run(
                 "To let it this once, the lead runs",
-                transfer_command("give", name, paths)
-                    .arg("--share")
-                    .for_lead(),
+                transfer_command("give", name, paths).arg("--share"),
             )),
         ),
         Denial::Owned { owner } | Denial::OwnerIsChanging { owner } => {

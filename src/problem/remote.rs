@@ -170,7 +170,7 @@ impl RemoteProblem<'_> {
                 "{name}'s work lands on a local branch, so there is nothing to push"
             ))
             .suggest(
-                "To ship by pull request, name a remote's branch",
+                "To ship by pull request, the lead names a remote's branch",
                 command!["teamtree", "up", "--into", example].for_whole_team(team),
             ),
             RemoteProblem::WouldPushToTarget { branch } => Error::usage(format!(

@@ -66,7 +66,7 @@ pub enum StateProblem<'a> {
 }
 
 pub fn doctor_fix() -> Command {
-    command!["teamtree", "doctor", "--fix"].for_lead()
+    command!["teamtree", "doctor", "--fix"]
 }
 
 impl StateProblem<'_> {
@@ -99,7 +99,7 @@ impl StateProblem<'_> {
                 let from = text::path(from);
                 Error::failed(format!("this worktree's repository is no longer at {from}")).suggest(
                     "If it was moved, run this in the lead checkout",
-                    doctor_fix(),
+                    doctor_fix().without_scope(),
                 )
             }
             StateProblem::RepositoryMoved { from } => {

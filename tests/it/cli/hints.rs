@@ -215,15 +215,41 @@ fn a_hint_for_the_lead_works_though_the_command_has_named_a_worktree() {
 }
 
 #[test]
-fn the_hint_to_ship_by_pull_request_retargets_only_the_teammate_that_was_named() {
-    let repo = Sandbox::new()
-        .with_origin()
-        .after("teamtree up w=a/ x=b/; work w a/f 1; work x b/f 2");
+fn advice_for_the_lead_keeps_to_the_team_of_the_worktree_that_was_named() {
+    let repo = Sandbox::with_w()
+        .after("teamtree up --team other x=b/ y=c/; work w a/f 1; work x b/f 2; work y c/f 3");
 
-    repo.sh(&repo.fails("teamtree push w", 2).hint("by pull request"));
+    let status = repo.json("-C $T/x status");
+    let mut forecasts = status["forecasts"].as_array().unwrap().iter();
+    let forecast = forecasts.find(|forecast| forecast["team"] == "other");
+    let (_, cleanup) = forecast.unwrap()["next"]
+        .as_str()
+        .unwrap()
+        .split_once(": ")
+        .unwrap();
+    repo.sh(cleanup);
 
-    repo.sh("teamtree push w; teamtree merge x");
-    repo.assert_prints("cat a/f b/f", "a\n2");
+    repo.assert_prints("cat a/f b/f c/f | xargs", "a 2 3");
+}
+
+#[test]
+fn the_hint_to_ship_by_pull_request_retargets_only_whom_the_command_was_about() {
+    for (command, hint) in [
+        ("push w", "by pull request"),
+        ("push --team one", "by pull request"),
+        ("-C $T/w push", "by pull request"),
+        ("merge --team one --into origin/main", "for review"),
+    ] {
+        let repo = Sandbox::new()
+            .team_file("teammates.unused.owns = 'c/'")
+            .with_origin()
+            .after("teamtree up --team one w=a/; teamtree up x=b/; work w a/f 1; work x b/f 2");
+
+        repo.sh(&repo.fails(&format!("teamtree {command}"), 2).hint(hint));
+
+        repo.sh("teamtree push w; teamtree merge x; test ! -e $T/unused");
+        repo.assert_prints("cat a/f b/f", "a\n2");
+    }
 }
 
 #[test]
@@ -263,7 +289,8 @@ fn status_advises_no_cleanup_of_repositories_that_it_does_not_show() {
 fn an_empty_status_advises_commands_for_the_same_repository_and_team() {
     let status = Sandbox::new().sh("teamtree -C a --team two status");
 
-    assert!(status.contains("teamtree -C a --team two up"), "{status}");
+    assert!(status.contains("teamtree -C a --team two new"), "{status}");
+    assert!(status.contains("/repo --team two up"), "{status}");
 }
 
 #[test]
