@@ -20,7 +20,7 @@ use crate::remote;
 use crate::safety::recover;
 pub use crate::shipping::Pushed;
 use crate::shipping::{self, Grouping, ShipRequest, TargetPlan, Unit, on_push};
-use crate::store::PullRequestState;
+use crate::store::{PullRequestState, Teammate};
 use crate::system::interrupt;
 use crate::system::processes::Callers;
 use crate::team::{Effect, InRepository, Member, Snapshot, Team, ids_of, names_of, teammates_in};
@@ -74,7 +74,12 @@ struct Tally {
 /// Pushes the teammates' work, and runs `on-push` for each pull request that is new.
 pub fn push(team: &Team, request: &Request, effect: Effect) -> Result<Outcome<Report>> {
     let (_lock, mut now) = recover::begin(team, effect)?;
-    let members = select_writers(&now, &request.names)?;
+    let mut members = select_writers(&now, &request.names)?;
+    // In a team with both kinds of targets, a bare `push` is for those who have a remote one.
+    let ships_by_push = |member: &Member| member.teammates().any(Teammate::ships_by_push);
+    if request.names.is_empty() && members.iter().any(ships_by_push) {
+        members.retain(ships_by_push);
+    }
     Error::all_clear(now.lost_worktrees(&members))?;
     // A hint to give them a new target must name them, since a bare `up` is for the team file's teammates.
     check_and_fetch(&now, &members, request)

@@ -253,6 +253,18 @@ fn the_hint_to_ship_by_pull_request_retargets_only_whom_the_command_was_about() 
 }
 
 #[test]
+fn the_advice_to_push_works_in_a_team_with_both_kinds_of_targets() {
+    let repo = Sandbox::new()
+        .with_origin()
+        .after("teamtree up x=b/; teamtree up w=a/ --into origin/main; work w a/f 1; work x b/f 2");
+
+    repo.sh(&repo.fails("teamtree merge", 2).hint("for review"));
+
+    let branches = "git -C $S/origin.git branch --format='%(refname:short)' | xargs";
+    repo.assert_prints(branches, "main teamtree/w");
+}
+
+#[test]
 fn up_does_not_advise_init_where_a_team_file_exists() {
     let repo = Sandbox::new().team_file("shared = 'log'");
 
