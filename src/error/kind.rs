@@ -184,6 +184,7 @@ pub enum Kind {
     HeldUp,
     NoSuchPushRemote,
     HoldsStaleCommits,
+    BorrowedOnDropped,
     Unpushed,
     OnPushFailed,
     NoForge,

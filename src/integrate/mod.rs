@@ -35,7 +35,7 @@ pub use self::permissions::Permissions;
 pub use self::pull_requests::{PushState, Review};
 pub use self::replay::restack;
 pub use self::revert::Revert;
-pub use self::status::work::{Context, Work, predecessors};
+pub use self::status::work::{Context, Work};
 pub use self::status::{
     RepoStatus, TeamStatus, TeammateStatus, accidental_reverts, check_ownership_kept, decision,
     gate, leftover_commits, shared_files,

@@ -17,7 +17,6 @@ use std::path::PathBuf;
 
 use super::links::{SuspectedLinks, writes_beside};
 use super::replay::restack;
-use super::status::work::predecessors;
 use super::{
     Assumption, Context, History, RepoStatus, Review, Sides, TeammateStatus, Work, gate, regenerate,
 };
@@ -207,7 +206,8 @@ impl<'a> SyncPlan<'a> {
         let mut context = work.context.clone();
         let mut suspected = work.suspected.clone();
         // A context with conflict markers may be no side of a merge, so the target comes in alone.
-        if context.has_conflict {
+        // It does so too if the context has the very commit that the answer is about.
+        if context.has_conflict || suspected.is_against_target_alone {
             suspected = history.suspect(
                 Sides {
                     teammate,
@@ -393,7 +393,7 @@ pub fn bases_of(repo_status: &RepoStatus, teammate_status: &TeammateStatus) -> R
             *base = outdated.new;
         }
     }
-    for (predecessor, theirs) in predecessors(history, teammate_status.teammate())? {
+    for (predecessor, theirs) in history.predecessors(teammate_status.teammate())? {
         bases.retain(|base| *base != theirs || *base == work.target);
         if repo_status
             .find(&predecessor.name)

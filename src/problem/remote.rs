@@ -77,6 +77,12 @@ pub enum RemoteProblem<'a> {
     HoldsStaleCommits {
         name: &'a Name,
     },
+    /// The branch has work of its `lenders` that stands on a commit which the target lacks.
+    BorrowedOnDropped {
+        name: &'a Name,
+        lenders: &'a [Name],
+        commit: String,
+    },
     Unpushed {
         name: &'a Name,
         team: &'a Label,
@@ -256,6 +262,25 @@ impl RemoteProblem<'_> {
                 "To put its own commits on top of the target",
                 command!["teamtree", "sync", name],
             ),
+            RemoteProblem::BorrowedOnDropped {
+                name,
+                lenders,
+                commit,
+            } => {
+                let push = command!["teamtree", "push", name].args(lenders);
+                Error::new(
+                    Code::Conflict,
+                    format!(
+                        "{name}'s branch would publish {commit}, which the target lacks, below \
+                         the work of {}",
+                        text::list(lenders)
+                    ),
+                )
+                .suggest(
+                    "To push their work on one branch, without that commit",
+                    push.arg("--together").arg(format!("{name}-together")),
+                )
+            }
             RemoteProblem::Unpushed { name, team } => {
                 let push = command!["teamtree", "push"].for_whole_team(team);
                 Error::unfinished(format!("{name} has commits that are not pushed"))

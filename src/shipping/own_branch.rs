@@ -16,7 +16,7 @@ use super::{Grouping, Pushed, ShipRequest, TargetPlan, Unit, combined_branch};
 use crate::error::{Error, Result};
 use crate::git::{Oid, RemoteBranch};
 use crate::integrate::{
-    self, LandingPlan, RepoStatus, TeamStatus, TeammateStatus, Uncommitted, sync_plan,
+    LandingPlan, RepoStatus, TeamStatus, TeammateStatus, Uncommitted, sync_plan,
 };
 use crate::names::{Branch, Name};
 use crate::problem::{MergeProblem, RemoteProblem};
@@ -275,7 +275,7 @@ impl<'s> Planner<'s, '_> {
         let bases = sync_plan::bases_of(self.repo_status, teammate_status)?;
         let mut is_stale =
             sync_plan::own_commits_if_stale(history, &work.suspected, work.tip, &bases)?.is_some();
-        for (predecessor, _) in integrate::predecessors(history, teammate)? {
+        for (predecessor, _) in history.predecessors(teammate)? {
             if let Some(predecessor) = self.repo_status.find(&predecessor.name)
                 && !predecessor.has_commits_to_land()
             {
@@ -288,6 +288,18 @@ impl<'s> Planner<'s, '_> {
             }
             .into());
         }
-        Ok(())
+        // What is left of a dropped commit lies below borrowed work, where no `sync` takes it out.
+        let in_branch = |commit: &&Oid| work.unlanded.contains(commit);
+        match work.suspected.dropped.iter().find(in_branch) {
+            Some(commit) if !work.context.lenders.is_empty() => {
+                Err(RemoteProblem::BorrowedOnDropped {
+                    name: &teammate.name,
+                    lenders: &work.context.lenders,
+                    commit: commit.short(),
+                }
+                .into())
+            }
+            _ => Ok(()),
+        }
     }
 }

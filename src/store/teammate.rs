@@ -128,6 +128,10 @@ impl Teammate {
     pub fn ships_by_push(&self) -> bool {
         self.target.as_ref().is_some_and(Branch::is_remote)
     }
+
+    pub fn imported_commits(&self) -> Vec<Oid> {
+        self.imports.iter().map(|import| import.commit).collect()
+    }
 }
 
 /// A teammate in another clone, as the remote last told of it.

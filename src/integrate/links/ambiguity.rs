@@ -50,6 +50,10 @@ pub struct SuspectedLinks {
     pub dropped: Vec<Oid>,
     /// The dropped commits that the branch holds or has copied, and that nobody has answered for.
     pub unanswered: Vec<Oid>,
+    /// The dropped commits that a commit of the branch answers for.
+    pub answered: Vec<Oid>,
+    /// Whether the branch was compared with the target alone, since its context has a dropped commit.
+    pub is_against_target_alone: bool,
     /// Whether the teammate's own commits have changes of a dropped one.
     pub has_dropped_changes: bool,
     /// Whether the branch has commits that the target or another teammate has replaced since.
@@ -83,6 +87,12 @@ impl History<'_> {
             copies.merger.link(link)?;
         }
         let mut search = Search::new(self, &copies, sides, context, offered)?;
+        if context != target && search.is_dropped_commit_hidden_in(context)? {
+            return Ok(SuspectedLinks {
+                is_against_target_alone: true,
+                ..self.suspect(sides, target, offered)?
+            });
+        }
         let causes = search.run()?;
 
         let commits = self.repo.commits_only_in(tip, &[target])?;
@@ -102,6 +112,8 @@ impl History<'_> {
                 || self.has_replaced_any(teammate, &search.unlanded)?,
             dropped: search.dropped.clone(),
             unanswered: causes.dropped.clone(),
+            answered: search.answered(),
+            is_against_target_alone: false,
         };
         let Some(commit) = causes.first_to_look_at(teammate) else {
             return Ok(suspected);

@@ -208,6 +208,20 @@ impl<'a> History<'a> {
         (writes_beside(maker, teammate) && !self.has_made(teammate, commit)).then_some(maker)
     }
 
+    /// Lists the teammates that this one is after and that have committed, in order, with their tips.
+    pub fn predecessors(&self, teammate: &Teammate) -> Result<Vec<(&'a Teammate, Oid)>> {
+        let mut found = Vec::new();
+        for predecessor in self.state.before(self.state.get(&teammate.name)?)? {
+            if writes_beside(predecessor, teammate)
+                && let Some(tip) = self.repo.tip(&predecessor.branch())?
+                && tip != predecessor.base
+            {
+                found.push((predecessor, tip));
+            }
+        }
+        Ok(found)
+    }
+
     /// Tells whether the teammate's branch holds a commit now.
     pub fn still_has(&self, teammate: &Teammate, commit: Oid) -> Result<bool> {
         match self.repo.tip(&teammate.branch())? {

@@ -107,6 +107,26 @@ impl<'a> Search<'a> {
         self.answers.iter().map(|answer| answer.held).collect()
     }
 
+    /// Tells whether borrowed work in `context` stands on a dropped commit that nobody answers for.
+    ///
+    /// A merge into that context would not show the commit. It cannot be left to the lender, who may
+    /// have borrowed work on the same commit in turn. It can be left to a teammate that this one is after.
+    pub fn is_dropped_commit_hidden_in(&self, context: Oid) -> Result<bool> {
+        if self.dropped.is_empty() {
+            return Ok(false);
+        }
+        let (history, merger) = (self.history, &self.copies.merger);
+        let mut dealt_with = self.answered();
+        let offered_commits = merger.between(self.offered, &[self.sides.target])?;
+        let lenders_answers = answers_among(history, &offered_commits)?;
+        dealt_with.extend(lenders_answers.iter().map(|answer| answer.held));
+        for (_, tip) in history.predecessors(self.sides.teammate)? {
+            dealt_with.push(tip);
+        }
+        let open = merger.not_held(&self.dropped, &dealt_with)?;
+        Ok(merger.not_held(&open, &[context])?.len() < open.len())
+    }
+
     /// The target or another teammate has dropped commits that the branch has.
     fn dropped_commits(&mut self) -> Result<Vec<Oid>> {
         let unanswered = self

@@ -14,6 +14,7 @@ use super::{History, Sides};
 use crate::error::Result;
 use crate::git::{Oid, has_some_of};
 use crate::integrate::Merger;
+use crate::store::Teammate;
 
 /// The commits that the target had during a teammate's life, and has no more.
 pub struct FormerCommits {
@@ -129,14 +130,12 @@ impl History<'_> {
             tip,
             target,
         } = sides;
-        let mut sources = [&[target, self.target_of(teammate)?], offered].concat();
-        sources.extend(self.upstream_of(teammate).map(|upstream| upstream.tip));
-        let imports: Vec<Oid> = teammate
-            .imports
-            .iter()
-            .map(|import| import.commit)
-            .collect();
-        let imported: HashSet<Oid> = merger.between(&imports, &sources)?.into_iter().collect();
+        let mut targets = vec![target, self.target_of(teammate)?];
+        targets.extend(self.upstream_of(teammate).map(|upstream| upstream.tip));
+        let sources = [&targets, offered].concat();
+        let imports = teammate.imported_commits();
+        let mut imported: HashSet<Oid> = merger.between(&imports, &sources)?.into_iter().collect();
+        imported.extend(self.only_passed_around(merger, teammate, &targets, offered)?);
         let unclaimed: HashSet<Oid> = merger.between(&[tip], &sources)?.into_iter().collect();
 
         let mut dropped = Vec::new();
@@ -153,6 +152,46 @@ impl History<'_> {
         Ok(dropped)
     }
 
+    /// Lists the teammate's imports that are on no target, and that its lenders have only imported too.
+    ///
+    /// Two teammates that have synced with their former target hold each other's work, and the lead's
+    /// commits. Each would take the other for the source of those, and nobody would be asked. A teammate
+    /// that this one is after does count as a source, since it is asked itself before anything lands.
+    fn only_passed_around(
+        &self,
+        merger: &Merger,
+        teammate: &Teammate,
+        targets: &[Oid],
+        offered: &[Oid],
+    ) -> Result<Vec<Oid>> {
+        if offered.is_empty() {
+            return Ok(Vec::new());
+        }
+        let predecessors = self.predecessors(teammate)?;
+        let mut with_source = HashSet::new();
+        for peer in self.state.peers(&teammate.target) {
+            let Some(tip) = self.repo.tip(&peer.branch())? else {
+                continue;
+            };
+            if peer.id == teammate.id || !offered.contains(&tip) {
+                continue;
+            }
+            let mut not_its_own = targets.to_vec();
+            if predecessors.iter().all(|(other, _)| other.id != peer.id) {
+                not_its_own.extend(peer.imported_commits());
+            }
+            with_source.extend(merger.between(&[tip], &not_its_own)?);
+        }
+        let mut passed_around = Vec::new();
+        for commit in merger.between(&teammate.imported_commits(), targets)? {
+            // The merges of a `sync` have no maker, and may have come back to their branch as imports.
+            if !with_source.contains(&commit) && self.repo.parents(commit)?.len() == 1 {
+                passed_around.push(commit);
+            }
+        }
+        Ok(passed_around)
+    }
+
     /// Lists the commits that `sync` once brought from a teammate which has gone since, without landing.
     pub(super) fn lost_imports(
         &self,
@@ -161,12 +200,7 @@ impl History<'_> {
         former: &FormerCommits,
         offered: &[Oid],
     ) -> Result<Vec<Oid>> {
-        let imports: Vec<Oid> = sides
-            .teammate
-            .imports
-            .iter()
-            .map(|import| import.commit)
-            .collect();
+        let imports = sides.teammate.imported_commits();
         let mut lost = merger.between(&imports, &[&[sides.target, sides.tip], offered].concat())?;
         lost.retain(|commit| {
             self.maker(*commit).is_none()

@@ -164,7 +164,7 @@ impl History<'_> {
         }
         let target = self.target_of(teammate)?;
         let mut foreign_tips = vec![target];
-        foreign_tips.extend(teammate.imports.iter().map(|import| import.commit));
+        foreign_tips.extend(teammate.imported_commits());
         let had = self
             .repo
             .commits_between(&self.tips_of(teammate, &teammate.branch())?, &foreign_tips)?;

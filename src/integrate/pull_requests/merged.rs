@@ -170,7 +170,7 @@ impl History<'_> {
         // What lies below a stacked pull request says nothing about it.
         let mut below = vec![pull_request.base];
         if pull_request.combined.is_none() {
-            below.extend(teammate.imports.iter().map(|import| import.commit));
+            below.extend(teammate.imported_commits());
         }
         let mut own = repo.commits_between(&[offered], &below)?;
         let unlanded = repo.commits_between(&own, &[target])?;

@@ -45,7 +45,7 @@ impl History<'_> {
             .flat_map(PullRequest::tips)
             .collect();
         let mut known = vec![self.target_of(teammate)?];
-        known.extend(teammate.imports.iter().map(|import| import.commit));
+        known.extend(teammate.imported_commits());
         let mut others = HashSet::new();
         for commit in repo.commits_between(&offered, &known)? {
             if self.is_made_elsewhere(teammate, commit) && repo.parents(commit)?.len() == 1 {
@@ -149,11 +149,7 @@ impl History<'_> {
     /// reflog may not say so.
     pub fn own_among(&self, teammate: &Teammate, commits: &[Oid]) -> Result<Vec<Oid>> {
         let of_others = self.authorships_of_others(teammate)?;
-        let imports: Vec<Oid> = teammate
-            .imports
-            .iter()
-            .map(|import| import.commit)
-            .collect();
+        let imports = teammate.imported_commits();
         let mut own = Vec::new();
         for commit in self.merger.not_held(commits, &imports)? {
             if self.repo.parents(commit)?.len() == 1

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 use crate::error::Result;
 use crate::git::{Entry, Oid, Upstream};
-use crate::integrate::links::{Ambiguity, History, Sides, SuspectedLinks, writes_beside};
+use crate::integrate::links::{Ambiguity, History, Sides, SuspectedLinks};
 use crate::names::Name;
 use crate::paths::RepoPath;
 use crate::store::{Landing, LandingKind, Teammate};
@@ -99,7 +99,7 @@ impl Context {
             return Ok(context);
         }
         let mut sources = Vec::new();
-        for (_, theirs) in predecessors(history, teammate)? {
+        for (_, theirs) in history.predecessors(teammate)? {
             context.offered.push(theirs);
             sources.push(theirs);
         }
@@ -140,23 +140,6 @@ impl Context {
         }
         Ok(())
     }
-}
-
-/// Lists the teammates that this one is after and that have committed, in order, with their tips.
-pub fn predecessors<'a>(
-    history: &History<'a>,
-    teammate: &Teammate,
-) -> Result<Vec<(&'a Teammate, Oid)>> {
-    let mut found = Vec::new();
-    for predecessor in history.state.before(history.state.get(&teammate.name)?)? {
-        if writes_beside(predecessor, teammate)
-            && let Some(tip) = history.repo.tip(&predecessor.branch())?
-            && tip != predecessor.base
-        {
-            found.push((predecessor, tip));
-        }
-    }
-    Ok(found)
 }
 
 /// Finds the newest of the `held` commits that other teammates made and still have.
@@ -279,9 +262,19 @@ impl Work {
                 }
             }
         }
-        if !lent.is_empty() {
+        // Borrowed work may stand on a dropped commit. To leave that out is no change to the target.
+        let mut left_out = BTreeSet::new();
+        if self.context.commit != self.target {
+            for commit in merger.between(&self.suspected.answered, &[self.target])? {
+                if self.suspected.dropped.contains(&commit) {
+                    left_out.extend(history.repo.touched_by(commit)?.iter().cloned());
+                }
+            }
+        }
+        if !lent.is_empty() || !left_out.is_empty() {
             let public = merger.join_all(&self.public_tips(), &teammate.lead)?;
             let added = changed_in(public.unwrap_or(self.target))?;
+            paths.retain(|path| !left_out.contains(path) || added.contains(path));
             paths.retain(|path| !lent.contains(path));
             paths.extend(added.into_iter().filter(|path| lent.contains(path)));
         }

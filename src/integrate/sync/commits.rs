@@ -116,8 +116,10 @@ impl Syncing<'_> {
         if !is_wanted && !teammate.ships_by_push() {
             return Ok(tip);
         }
-        // A forge that rebases would lose an answer which only a merge commit holds.
+        // A forge that rebases would lose an answer which only a merge commit holds. But on top of
+        // borrowed work that has the dropped commit, the answer would be lost by making the commits again.
         let has_answer = teammate.ships_by_push()
+            && !suspected.is_against_target_alone
             && suspected.ambiguity.is_some()
             && self.assume == Some(Assumption::Landed);
         let Some(rebuilt) = sync_plan::rebuild(repo_status, teammate_status, tip, has_answer)?

@@ -53,6 +53,11 @@ fn each_reads_as_in_its_snapshot() {
         });
     }
     examples.add(RemoteProblem::HoldsStaleCommits { name: api() });
+    examples.add(RemoteProblem::BorrowedOnDropped {
+        name: api(),
+        lenders: &["web".parse().unwrap()],
+        commit: "0123456789".into(),
+    });
     examples.add(RemoteProblem::BranchReplaced {
         name: api(),
         git: git(),
