@@ -348,6 +348,10 @@ pub fn rebuild(
     let teammate = teammate_status.teammate();
     let work = teammate_status.work()?;
     let bases = bases_of(repo_status, teammate_status)?;
+    // The dropped commit would stay all the same, and the merge that answers for it would go.
+    if dropped_below(history, work, &bases)?.is_some() {
+        return Ok(None);
+    }
     let own = match own_commits_if_stale(history, &work.suspected, tip, &bases)? {
         Some(own) => own,
         None if in_any_case => repo.commits_only_in(tip, &bases)?,
@@ -368,6 +372,17 @@ pub fn rebuild(
         &message,
     )
     .map(Some)
+}
+
+/// Finds a dropped commit that the branch has below the borrowed work among its `bases`.
+pub fn dropped_below(history: &History, work: &Work, bases: &[Oid]) -> Result<Option<Oid>> {
+    let mut dropped = work.suspected.dropped.clone();
+    if work.context.lenders.is_empty() || dropped.is_empty() {
+        return Ok(None);
+    }
+    let borrowed = history.repo.commits_between(bases, &[work.target])?;
+    dropped.retain(|commit| borrowed.contains(commit));
+    Ok(dropped.first().copied())
 }
 
 /// Lists the branch's own commits, if it also has some that `bases` hold as copies or have dropped.

@@ -273,6 +273,14 @@ impl<'s> Planner<'s, '_> {
         let history = &self.repo_status.history;
         let (teammate, work) = (teammate_status.teammate(), teammate_status.work()?);
         let bases = sync_plan::bases_of(self.repo_status, teammate_status)?;
+        if let Some(commit) = sync_plan::dropped_below(history, work, &bases)? {
+            return Err(RemoteProblem::BorrowedOnDropped {
+                name: &teammate.name,
+                lenders: &work.context.lenders,
+                commit: commit.short(),
+            }
+            .into());
+        }
         let mut is_stale =
             sync_plan::own_commits_if_stale(history, &work.suspected, work.tip, &bases)?.is_some();
         for (predecessor, _) in history.predecessors(teammate)? {
@@ -288,18 +296,6 @@ impl<'s> Planner<'s, '_> {
             }
             .into());
         }
-        // What is left of a dropped commit lies below borrowed work, where no `sync` takes it out.
-        let in_branch = |commit: &&Oid| work.unlanded.contains(commit);
-        match work.suspected.dropped.iter().find(in_branch) {
-            Some(commit) if !work.context.lenders.is_empty() => {
-                Err(RemoteProblem::BorrowedOnDropped {
-                    name: &teammate.name,
-                    lenders: &work.context.lenders,
-                    commit: commit.short(),
-                }
-                .into())
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }

@@ -136,6 +136,9 @@ impl History<'_> {
         let imports = teammate.imported_commits();
         let mut imported: HashSet<Oid> = merger.between(&imports, &sources)?.into_iter().collect();
         imported.extend(self.only_passed_around(merger, teammate, &targets, offered)?);
+        for commit in self.landed_on_former_targets(teammate)? {
+            imported.remove(&commit);
+        }
         let unclaimed: HashSet<Oid> = merger.between(&[tip], &sources)?.into_iter().collect();
 
         let mut dropped = Vec::new();
@@ -150,6 +153,20 @@ impl History<'_> {
             }
         }
         Ok(dropped)
+    }
+
+    /// Lists the commits as which this teammate's work, or that of a writer beside it, has landed on
+    /// another target. A squash or a rebase made them, and they are still that work.
+    fn landed_on_former_targets(&self, teammate: &Teammate) -> Result<Vec<Oid>> {
+        let mut commits = Vec::new();
+        for writer in self.state.peers(&teammate.target) {
+            for landing in self.landings_of(writer) {
+                if landing.target != teammate.target {
+                    commits.extend(landing.commits(self.repo)?);
+                }
+            }
+        }
+        Ok(commits)
     }
 
     /// Lists the teammate's imports that are on no target, and that its lenders have only imported too.

@@ -116,10 +116,8 @@ impl Syncing<'_> {
         if !is_wanted && !teammate.ships_by_push() {
             return Ok(tip);
         }
-        // A forge that rebases would lose an answer which only a merge commit holds. But on top of
-        // borrowed work that has the dropped commit, the answer would be lost by making the commits again.
+        // A forge that rebases would lose an answer which only a merge commit holds.
         let has_answer = teammate.ships_by_push()
-            && !suspected.is_against_target_alone
             && suspected.ambiguity.is_some()
             && self.assume == Some(Assumption::Landed);
         let Some(rebuilt) = sync_plan::rebuild(repo_status, teammate_status, tip, has_answer)?
